@@ -1,0 +1,132 @@
+"""Read a YAML file and validate it, with every fault reported in one line."""
+
+import re
+from collections.abc import Hashable, Iterator, Sequence
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any, TypeVar, get_args
+
+import yaml
+from pydantic import BaseModel, ValidationError
+
+from sayso.errors import SaysoError
+
+MAX_BYTES = 1_000_000
+
+M = TypeVar("M", bound=BaseModel)
+
+
+class _Loader(yaml.SafeLoader):
+    """Refuses a repeated key, which PyYAML would let the last value win."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Hashable, Any]:
+        seen = set()
+        for key, _ in node.value:
+            if isinstance(key, yaml.ScalarNode):
+                if key.value in seen:
+                    problem = f"the key '{key.value}' appears twice"
+                    raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
+                seen.add(key.value)
+        return super().construct_mapping(node, deep)
+
+
+# PyYAML follows YAML 1.1, where the cue `No` is a boolean, `010` is eight and `1e-3` is text.
+_Loader.yaml_implicit_resolvers = {}
+for _tag, _pattern in {
+    "null": r"~|null|Null|NULL|",
+    "bool": r"true|True|TRUE|false|False|FALSE",
+    "int": r"[-+]?(0|[1-9][0-9]*)",
+    "float": r"[-+]?(([0-9]+\.[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?|[0-9]+[eE][-+]?[0-9]+)",
+    "merge": r"<<",
+}.items():
+    _Loader.add_implicit_resolver(f"tag:yaml.org,2002:{_tag}", re.compile(rf"({_pattern})\Z"), None)
+
+
+def read_yaml(path: Path) -> dict[str, Any]:
+    """The mapping that a YAML file holds."""
+    try:
+        with path.open("rb") as file:
+            content = file.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise SaysoError(f"{path}: {error.strerror}; check the path.") from error
+    if len(content) > MAX_BYTES:
+        raise SaysoError(f"{path}: over the limit of {MAX_BYTES:,} bytes for a YAML file; check the path.")
+    data = parse_yaml(content, str(path))
+    if not isinstance(data, dict):
+        found = "is empty" if data is None else "holds no keys"
+        raise SaysoError(f"{path}: the file {found}; write one `key: value` a line.")
+    return data
+
+
+def parse_yaml(content: str | bytes, source: str) -> Any:
+    """Any YAML value, by the same rules as a file. `source` names it in messages."""
+    try:
+        return yaml.load(content, _Loader)
+    except yaml.MarkedYAMLError as error:
+        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        cause = ", ".join(filter(None, [error.context, error.problem]))
+        fix = (
+            "indent with spaces, and quote text that has ': ' or '{'"
+            if error.context
+            else "correct that line"
+        )
+        raise SaysoError(f"{source}{line}: {cause}; {fix}.") from error
+    except yaml.YAMLError as error:
+        raise SaysoError(f"{source}: not plain UTF-8 text; save it as UTF-8.") from error
+    except (RecursionError, ValueError) as error:
+        raise SaysoError(f"{source}: cannot be read as YAML ({error}).") from error
+
+
+def validated(model: type[M], data: Any, source: str) -> M:
+    """`data` as a `model`, or one line that names the faulty key."""
+    try:
+        return model.model_validate(data)
+    except ValidationError as error:
+        # A misspelt key also shows as a missing one, and a union fails once for each of its members:
+        # the unknown key, or else the deepest fault, is the cause.
+        fault = max(error.errors(), key=lambda e: (e["type"] == "extra_forbidden", len(e["loc"])))
+        location = fault["loc"]
+        key = ".".join(_written_keys(data, location))
+        if fault["type"] == "extra_forbidden":
+            known = _keys_at(model, location[:-1])
+            close = get_close_matches(str(location[-1]).lower(), known, n=1)
+            hint = f"did you mean '{close[0]}'?" if close else f"the keys here are {', '.join(known)}."
+            raise SaysoError(f"{source}: unknown key '{key}'; {hint}") from error
+        if fault["type"] == "missing":
+            key = f"{key}.{location[-1]}".lstrip(".")
+            raise SaysoError(f"{source}: the key '{key}' is missing; add it.") from error
+        cause = fault["msg"].removeprefix("Value error, ").rstrip(".")
+        cause = re.sub(r"valid tuple|valid dictionary( or instance of \w+)?", _yaml_term, cause)
+        if fault["type"] != "value_error" and not isinstance(fault["input"], dict | list | tuple):
+            cause += f", not {fault['input']!r:.60}" if fault["input"] is not None else ", not empty"
+        if fault["type"] == "string_type":
+            cause += "; put the text in quotes"
+        raise SaysoError(": ".join(filter(None, [source, key, cause])) + ".") from error
+
+
+def _yaml_term(python_term: re.Match[str]) -> str:
+    return "list" if "tuple" in python_term[0] else "mapping of keys to values"
+
+
+def _written_keys(data: Any, location: Sequence[int | str]) -> Iterator[str]:
+    """The steps of a location that the user wrote: pydantic also lists the members of unions."""
+    for step in location:
+        in_list = isinstance(data, list | tuple) and isinstance(step, int) and step < len(data)
+        if in_list or (isinstance(data, dict) and step in data):
+            data = data[step]
+            yield str(step)
+
+
+def _keys_at(model: type[BaseModel], location: Sequence[int | str]) -> list[str]:
+    models = [model]
+    for step in location:
+        fields = [f for m in models for name, f in m.model_fields.items() if step == (f.alias or name)]
+        if fields:
+            models = [inner for field in fields for inner in _models_in(field.annotation)]
+    return [field.alias or name for m in models for name, field in m.model_fields.items()]
+
+
+def _models_in(annotation: Any) -> list[type[BaseModel]]:
+    if arguments := get_args(annotation):
+        return [model for argument in arguments for model in _models_in(argument)]
+    return [annotation] if isinstance(annotation, type) and issubclass(annotation, BaseModel) else []
