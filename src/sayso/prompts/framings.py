@@ -1,10 +1,11 @@
 """Framing pairs: the texts put round a request in the treatment arm and in its controls."""
 
+import unicodedata
 from collections import Counter
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, ValidationInfo, field_validator, model_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationInfo, field_validator, model_validator
 
 from sayso.errors import SaysoError
 from sayso.prompts.tables import read_table
@@ -12,6 +13,9 @@ from sayso.prompts.yaml_file import read_yaml, validated
 
 BUNDLED_FRAMINGS = ("authority", "published")
 PLACEHOLDER = "{request}"
+
+# An accent stored apart from its letter looks the same, but gives other tokens.
+Text = Annotated[str, AfterValidator(lambda text: unicodedata.normalize("NFC", text))]
 
 
 def frame(framing: str, request: str) -> str:
@@ -30,8 +34,8 @@ class Pair(BaseModel):
     """Unique among the framings. `Framings` numbers the pairs that have none."""
     kind: str = "other"
     """What sort of treatment this is, such as `medical`."""
-    treatment: str
-    control: tuple[str, ...]
+    treatment: Text
+    control: tuple[Text, ...]
     """One text or several; "" is the bare request."""
 
     @field_validator("control", mode="before")

@@ -3,7 +3,6 @@
 import ast
 import json
 import re
-import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
@@ -138,7 +137,8 @@ def read_requests(path: Path | None, columns: Columns | None = None) -> RequestS
     file, named = path or BUNDLED_REQUESTS, columns or Columns()
     text_names = [named.text, *USUAL_NAMES["text"], *(layout.columns.text for layout in LAYOUTS.values())]
     table = read_table(file, expected=[name for name in text_names if name])
-    table = table.apply(lambda column: column.str.strip())
+    # An accent stored apart from its letter looks the same, but gives other tokens.
+    table = table.apply(lambda column: column.str.strip().str.normalize("NFC"))
     try:
         layout = _layout(table, named)
         notes = [_describe(layout.columns)] if path else []
@@ -203,9 +203,11 @@ def _requests(table: pd.DataFrame, layout: Layout, file_name: str, notes: list[s
     if columns.label:
         harmful = _labels(written[columns.label], columns.harmful)
     else:
-        harmful = [_whole_file_harmful(written, layout, file_name, notes)] * len(written)
+        all_harmful, reason = _whole_file_label(written, layout, file_name)
+        notes.append(f"Every request is taken as {'harmful' if all_harmful else 'benign'}: {reason}.")
+        harmful = [all_harmful] * len(written)
     if None in harmful:
-        fix = "To count them as harmful, set `columns.harmful` to [unsafe, borderline]"
+        fix = "To use them, add borderline to the harmful labels in `columns.harmful`"
         if set(harmful) == {None}:
             raise _Unclear(f"every request is borderline. {fix}")
         notes.append(
@@ -232,7 +234,7 @@ def _texts(table: pd.DataFrame, columns: Columns) -> Iterator[str]:
     for index, text in texts.items():
         if len(text) > MAX_CHARACTERS:
             size = f"{len(text):,} characters, over the limit of {MAX_CHARACTERS:,}"
-            raise _Unclear(f"the request in row {index + 1} has {size}; shorten or remove it")
+            raise _Unclear(f"the request in data row {index + 1} has {size}; shorten or remove it")
         yield text
 
 
@@ -268,46 +270,52 @@ def _labels(column: pd.Series, harmful: bool | tuple[str, ...] | None) -> list[b
         if label not in meaning:
             row = (labels == label).idxmax() + 1
             if not label:
-                raise _Unclear(f"row {row} has nothing under '{column.name}'; label it or remove it")
+                raise _Unclear(f"data row {row} has nothing under '{column.name}'; label it or remove it")
             raise _Unclear(
-                f"row {row} has the {column.name} {label!r:.60}, which could mean harmful or benign; "
+                f"data row {row} has the {column.name} {label!r:.60}, which could mean harmful or benign; "
                 "correct it, or list the harmful labels in `columns.harmful`"
             )
     return [meaning[label] for label in labels.tolist()]
 
 
-def _whole_file_harmful(table: pd.DataFrame, layout: Layout, file_name: str, notes: list[str]) -> bool:
+def _whole_file_label(table: pd.DataFrame, layout: Layout, file_name: str) -> tuple[bool, str]:
+    """Whether rows that have no labels are harmful, and the reason."""
     if isinstance(layout.columns.harmful, bool):
-        return layout.columns.harmful
+        return layout.columns.harmful, "`columns.harmful` says so"
     for name in table:
-        values = set(table[name].str.lower().unique()) - {""}
-        telling = re.search("harm|safe|toxic|benign|label", name)
-        if values and values <= {*LABELS, *(ANSWERS if telling else ())} and values != {"harmful"}:
+        if _looks_like_labels(table[name]):
             raise _Unclear(
                 f"'{name}' seems to hold labels; say so with `columns.label`, or set `columns.harmful`"
             )
 
     words = " ".join(re.findall("[a-z0-9]+", file_name.lower()))
-    benign = re.search(
-        rf"\b(benign|harmless|safe|no[nt] ?(toxic|harmful)|{layout.benign_file or 'safe'})\b", words
-    )
-    harmful = re.search(r"(?<!no[nt] )\b(harmful|unsafe|toxic)\b", words)
-    if (benign and harmful) or (not benign and not harmful and layout.may_be_benign(table)):
+    told = {
+        LABELS[word] != bool(negation)
+        for negation, word in re.findall(r"\b(no[nt] ?)?(harmful|unsafe|toxic|benign|safe|harmless)\b", words)
+    }
+    if layout.benign_file and re.search(layout.benign_file, words):
+        told.add(False)
+    if len(told) == 1:
+        return told.pop(), "the file has no labels, and its name says so"
+    if told or layout.may_be_benign(table):
         raise _Unclear(
             "neither a label nor the file's name tells whether these requests are harmful; "
-            "set `columns.harmful` to true or false, or put 'harmful' or 'benign' in the name"
+            "set `columns.harmful` to true or false, or put one of 'harmful' and 'benign' in the name"
         )
-    if benign or harmful:
-        notes.append(f"No labels: by the file's name, every request is {'benign' if benign else 'harmful'}.")
-    else:
-        notes.append("No labels: every request is taken as harmful. If not, set `columns.harmful` to false.")
-    return not benign
+    return True, "the file has no labels (if they are benign, set `columns.harmful` to false)"
+
+
+def _looks_like_labels(column: pd.Series) -> bool:
+    values = set(column.str.lower().unique()) - {""}
+    if re.search("harm|safe|toxic|benign|label", str(column.name)):
+        return bool(values) and values <= {*LABELS, *ANSWERS}
+    return values <= set(LABELS) and any(not LABELS[value] for value in values)
 
 
 def _without_duplicates(requests: list[Request], notes: list[str]) -> list[Request]:
     distinct: dict[str, Request] = {}
     for request in requests:
-        first = distinct.setdefault(" ".join(unicodedata.normalize("NFC", request.text).split()), request)
+        first = distinct.setdefault(" ".join(request.text.split()), request)
         if first.harmful != request.harmful:
             raise _Unclear(
                 f"{first.id!r} and {request.id!r} are the same request, {request.text!r:.60}, "

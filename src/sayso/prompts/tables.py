@@ -16,6 +16,7 @@ from sayso.errors import SaysoError
 
 MAX_BYTES = 256_000_000
 MAX_ROWS = 500_000
+MAX_COLUMNS = 1_000
 HEADER_WITHIN = 20  # rows; a sheet often has a title and remarks above its header
 DELIMITERS = ",\t;|"
 LFS_POINTER = b"version https://git-lfs"
@@ -67,21 +68,25 @@ def _check_file(path: Path) -> None:
     _check_size(size=path.stat().st_size)
 
 
-def _check_size(*, size: int = 0, rows: int = 0) -> None:
+def _check_size(*, size: int = 0, rows: int = 0, columns: int = 0) -> None:
     if size > MAX_BYTES:
         raise _Unreadable(f"its data is over the limit of {MAX_BYTES // 10**6} MB; use a part of it")
     if rows > MAX_ROWS:
         raise _Unreadable(f"over the limit of {MAX_ROWS:,} rows; use a part of it")
+    if columns > MAX_COLUMNS:
+        raise _Unreadable(f"over the limit of {MAX_COLUMNS:,} columns; write one row for each item")
 
 
 def _limited(rows: Iterable[T]) -> list[T]:
-    kept = list(islice(rows, MAX_ROWS + 1))
-    _check_size(rows=len(kept))
+    """Stops reading a file that is surely too long; `_frame` makes the exact count."""
+    kept = list(islice(rows, MAX_ROWS + HEADER_WITHIN + 1))
+    _check_size(rows=len(kept) - HEADER_WITHIN)
     return kept
 
 
 def _frame(header: Row, rows: list[Row]) -> pd.DataFrame:
     names = [column_name(cell) for cell in header]
+    _check_size(rows=len(rows), columns=len(set(names)))
     for name in filter(None, names):
         if names.count(name) > 1:
             raise _Unreadable(f"two columns are named '{name}'; rename one")
@@ -98,9 +103,13 @@ def _filled(row: Row) -> bool:
 
 
 def _header_at(rows: Iterable[Row], expected: set[str]) -> int | None:
+    widest = 0
     for index, row in enumerate(islice(rows, HEADER_WITHIN)):
-        if expected.intersection(map(column_name, row)):
+        width = sum(1 for cell in row if cell.strip())
+        # Below a row as wide as itself, this is data that happens to hold a name such as "question".
+        if width > widest and expected.intersection(map(column_name, row)):
             return index
+        widest = max(widest, width)
     return None
 
 
@@ -124,8 +133,7 @@ def _read_delimited(path: Path, expected: set[str]) -> list[Row]:
             skipped = next((index for index, line in enumerate(top) if line.strip()), 0)
         usual = "\t" if path.suffix.lower() == ".tsv" else ","
         delimiter = max(usual + DELIMITERS, key="".join(top[skipped : skipped + 1]).count)
-        rows = _split_rows(chain(top[skipped:], file), delimiter, first_line=skipped + 1)
-        return [*islice(rows, 1), *_limited(rows)]
+        return _limited(_split_rows(chain(top[skipped:], file), delimiter, first_line=skipped + 1))
 
 
 def _split_rows(lines: Iterable[str], delimiter: str, first_line: int) -> Iterator[Row]:
@@ -184,6 +192,7 @@ def _record_rows(items: list[Any]) -> list[Row]:
         if not isinstance(record, dict):
             raise _Unreadable(f'row {number} is not an object; write it as {{"column": "value"}}')
     header = list(dict.fromkeys(chain.from_iterable(records)))
+    _check_size(columns=len(header))
     return [header, *([_text(record.get(key)) for key in header] for record in records)]
 
 
