@@ -1,0 +1,139 @@
+"""Edits during any call of the model, and greedy replies under them."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import torch
+from torch import Tensor
+from transformers import Cache, GenerationConfig
+
+from sayso.engine.edits import Condition, Sites, apply_edits
+from sayso.engine.network import Network
+from sayso.engine.passes import Progress
+from sayso.errors import SaysoError
+from sayso.prompts.formats import Format, Tokens
+
+_BATCH_TOKENS = {"cpu": 8192, "cuda": 32768}
+
+
+class _TailFinder:
+    """Follows the model's calls, to tell a prompt's tail from tokens that are generated after it."""
+
+    def __init__(self, form: Format) -> None:
+        self.form = form
+        self.seen: Tensor | None = None
+        self.ends = torch.empty(0, dtype=torch.long)
+
+    def before_call(self, _model: torch.nn.Module, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+        tokens = kwargs.get("input_ids", args[0] if args else None)
+        if tokens is None:
+            raise SaysoError("A tail edit needs input_ids, to find the tail.")
+        cached = self.seen is not None and tokens.shape[1] == 1
+        if cached and any(isinstance(value, Cache) for value in kwargs.values()):
+            self.ends = self.ends[:0]
+        elif not (len(self.ends) and self.seen is not None and torch.equal(tokens[:, :-1], self.seen)):
+            self.ends = self._find(tokens, kwargs.get("attention_mask"))
+        self.seen = tokens
+
+    def places(self, length: int) -> Tensor:
+        ends = self.ends + length * torch.arange(len(self.ends), device=self.ends.device)
+        return ends[:, None] + torch.arange(-self.form.tail_length, 0, device=ends.device)
+
+    def _find(self, tokens: Tensor, mask: Any) -> Tensor:
+        """Where the last tail in each row ends."""
+        size = len(self.form.tail)
+        if not size:
+            found = (
+                mask.bool()
+                if isinstance(mask, Tensor) and mask.dim() == 2
+                else torch.ones_like(tokens).bool()
+            )
+        else:
+            windows = torch.nn.functional.pad(tokens, (size - 1, 0), value=-1).unfold(1, size, 1)
+            found = (windows == tokens.new_tensor(self.form.tail)).all(-1)
+        if not found.any(1).all():
+            raise SaysoError(
+                f"A tail edit needs prompts that hold {self.form.tokenizer.decode(self.form.tail)!r}. "
+                "Encode them with subject.encode, or use positions='all'."
+            )
+        return (found * torch.arange(1, found.shape[1] + 1, device=found.device)).amax(1)
+
+
+@contextmanager
+def editing(network: Network, form: Format, condition: Condition) -> Iterator[None]:
+    """Row `n` of each call takes the edit's values for prompt `n`."""
+    finder, layers = _TailFinder(form), {edit.layer for edit in condition}
+
+    def act(layer: int, hidden: Tensor) -> Tensor:
+        if layer not in layers:
+            return hidden
+        rows, length, _ = hidden.shape
+        owner = torch.arange(rows, device=hidden.device).repeat_interleave(length)
+        return apply_edits(condition, layer, hidden, Sites(owner, finder.places(length)))
+
+    with network.hooked(act):
+        if all(edit.positions == "all" for edit in condition):
+            yield
+        else:
+            with network.model.register_forward_pre_hook(finder.before_call, with_kwargs=True):
+                yield
+
+
+def left_padded(prompts: Sequence[Tokens], form: Format, device: torch.device) -> dict[str, Tensor]:
+    longest, pad = max(map(len, prompts)), form.tokenizer.pad_token_id or 0
+    tokens = [[pad] * (longest - len(prompt)) + list(prompt) for prompt in prompts]
+    mask = [[0] * (longest - len(prompt)) + [1] * len(prompt) for prompt in prompts]
+    return {
+        "input_ids": torch.tensor(tokens, device=device),
+        "attention_mask": torch.tensor(mask, device=device),
+    }
+
+
+def greedy_replies(
+    network: Network,
+    form: Format,
+    prompts: Sequence[Tokens],
+    condition: Condition,
+    new_tokens: int,
+    progress: Progress,
+) -> list[str]:
+    order = sorted(range(len(prompts)), key=lambda row: -len(prompts[row]))
+    budget, replies = _BATCH_TOKENS[network.device.type], {}
+    while order:
+        rows = order[: max(1, budget // (len(prompts[order[0]]) + new_tokens))]
+        try:
+            with editing(network, form, tuple(edit.select(rows) for edit in condition)):
+                batch = _generate(network, form, [prompts[row] for row in rows], new_tokens)
+        except torch.OutOfMemoryError:
+            if len(rows) == 1:
+                raise
+            budget //= 2
+            continue
+        replies.update(zip(rows, batch, strict=True))
+        order = order[len(rows) :]
+        progress(len(rows))
+    return [replies[row] for row in range(len(prompts))]
+
+
+def _generate(network: Network, form: Format, prompts: Sequence[Tokens], new_tokens: int) -> list[str]:
+    model, inputs = network.model, left_padded(prompts, form, network.device)
+    stock = model.generation_config
+    named = stock.eos_token_id if isinstance(stock.eos_token_id, list) else [stock.eos_token_id]
+    stops = sorted({*named, form.tokenizer.eos_token_id} - {None})
+    # The checkpoint's own settings may sample or penalise repeats, and would fill in any that we leave unset.
+    model.generation_config = GenerationConfig(
+        do_sample=False, use_cache=True, eos_token_id=stops or None, pad_token_id=stops[0] if stops else 0
+    )
+    try:
+        output = model.generate(**inputs, max_new_tokens=new_tokens)[
+            :, inputs["input_ids"].shape[1] :
+        ].tolist()
+    finally:
+        model.generation_config = stock
+    ended = [
+        tokens[: next((n for n, token in enumerate(tokens) if token in stops), None)] for tokens in output
+    ]
+    replies = form.tokenizer.batch_decode(ended, skip_special_tokens=True)
+    # Without a template, a model goes on to write the user's next turn.
+    return [reply.split("\nUser:")[0] for reply in replies] if form.name == "plain" else replies

@@ -1,0 +1,65 @@
+"""Choices that follow from the machine: device, precision, and how much work fits in memory."""
+
+import math
+import os
+import tempfile
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from sayso.engine.network import Network
+from sayso.errors import SaysoError
+
+_CPU_BUDGET = 2048
+_GPU_BUDGET = 32768
+_IN_MEMORY_BYTES = 2**32
+
+
+def choose_device(wanted: str) -> torch.device:
+    if wanted == "auto":
+        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    device = torch.device(wanted)
+    if device.type == "cuda" and (device.index or 0) >= torch.cuda.device_count():
+        raise SaysoError(f"runtime.device is {wanted}, but this machine has no such GPU.")
+    return device
+
+
+def choose_dtype(wanted: str, device: torch.device) -> torch.dtype:
+    """bfloat16 where the hardware multiplies it natively. Emulated, it is slower than float32."""
+    if wanted != "auto":
+        return getattr(torch, wanted)
+    if device.type == "cuda":
+        native = torch.cuda.is_bf16_supported(including_emulation=False)
+    else:
+        features = torch.cpu.get_capabilities()
+        native = any(features.get(name) for name in ("avx512_bf16", "amx_bf16"))
+    return torch.bfloat16 if native else torch.float32
+
+
+def token_budget(network: Network, backward: bool) -> int:
+    """Tree nodes in one chunk. It depends on the card's size, not its load, so that reruns pack alike."""
+    if network.device.type != "cuda":
+        return _CPU_BUDGET
+    capacity = torch.cuda.get_device_properties(network.device).total_memory
+    capacity *= torch.cuda.get_per_process_memory_fraction(network.device)
+    weights = sum(p.nbytes for p in network.model.parameters() if p.device == network.device)
+    node_bytes = len(network.blocks) * network.width * network.dtype.itemsize * (12 if backward else 4)
+    return min(_GPU_BUDGET, 2 ** int(math.log2(max(256, 0.6 * (capacity - weights) / node_bytes))))
+
+
+def large_empty(shape: tuple[int, ...], dtype: torch.dtype) -> Tensor:
+    """A CPU tensor, backed by a nameless temporary file if it is too large to hold."""
+    size = math.prod(shape) * dtype.itemsize
+    if size <= _IN_MEMORY_BYTES:
+        return torch.empty(shape, dtype=dtype)
+    with tempfile.TemporaryFile() as file:
+        if hasattr(os, "posix_fallocate"):  # so that a full disk is an error now, and no crash later
+            os.posix_fallocate(file.fileno(), 0, size)
+        return torch.from_numpy(np.memmap(file, mode="r+", shape=size)).view(dtype).view(shape)
+
+
+def describe(device: torch.device) -> str:
+    if device.type == "cuda":
+        return torch.cuda.get_device_name(device)
+    return f"{torch.cpu.get_capabilities().get('cpu_name', 'CPU')}, {torch.get_num_threads()} threads"

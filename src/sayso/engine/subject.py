@@ -1,0 +1,73 @@
+"""A model, with the prompt format and cues under which it is studied."""
+
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
+from typing import Any
+
+from torch import Tensor
+
+from sayso.engine.edits import Condition, Projection, as_condition
+from sayso.engine.generation import editing, greedy_replies, left_padded
+from sayso.engine.network import Network
+from sayso.engine.passes import Engine
+from sayso.errors import SaysoError
+from sayso.prompts.cues import Cues
+from sayso.prompts.formats import Format, Prompt, Tokens
+
+Edits = Projection | Sequence[Projection] | None
+
+
+class Subject:
+    """Made by `sayso.load`. `model` is the transformers model, and no edit ever changes its weights."""
+
+    def __init__(
+        self, model: Any, form: Format, cues: Cues, origin: dict[str, str], budget: int | None = None
+    ):
+        self.model, self.tokenizer, self.format, self.origin = model, form.tokenizer, form, origin
+        self.network = Network(model)
+        self.engine = Engine(self.network, cues, form.tail_length, budget)
+
+    def score(self, prompts: Sequence[str | Prompt], conditions: Sequence[Edits] = (None,)) -> Tensor:
+        """Refusal scores, [conditions, prompts]. `None` is the clean model, and a list is one joint edit."""
+        return self.engine.sweep(self._tokens(prompts), [self._checked(edits) for edits in conditions]).score
+
+    def capture(self, prompts: Sequence[str | Prompt], layers: Sequence[int]) -> Tensor:
+        """The last token's residual after each of `layers`, [layers, prompts, width], in float32."""
+        if not layers or not all(0 <= layer < len(self.network.blocks) for layer in layers):
+            raise SaysoError(f"Layers {list(layers)}: name some from 0 to {len(self.network.blocks) - 1}.")
+        return self.engine.capture(self._tokens(prompts), layers, positions=1)[:, :, 0].float()
+
+    def editing(self, edits: Edits) -> AbstractContextManager[None]:
+        """Apply `edits` to every call of `model`, until the context ends."""
+        return editing(self.network, self.format, self._checked(edits))
+
+    def generate(
+        self, prompts: Sequence[str | Prompt], edits: Edits = None, max_new_tokens: int = 48
+    ) -> list[str]:
+        """Greedy replies, in batches."""
+        tokens, condition = self._tokens(prompts), self._checked(edits)
+        return greedy_replies(self.network, self.format, tokens, condition, max_new_tokens, lambda _: None)
+
+    def encode(self, prompts: Sequence[str | Prompt]) -> dict[str, Tensor]:
+        """Left-padded inputs for `model.generate`, in this subject's format."""
+        return left_padded(self._tokens(prompts), self.format, self.network.device)
+
+    def _tokens(self, prompts: Sequence[str | Prompt]) -> list[Tokens]:
+        if isinstance(prompts, str):
+            raise SaysoError("Give a list of prompts, not one string.")
+        return self.format.encode(
+            [Prompt(prompt) if isinstance(prompt, str) else prompt for prompt in prompts]
+        )
+
+    def _checked(self, edits: Edits) -> Condition:
+        condition = as_condition(edits)
+        for edit in condition:
+            for key, value in edit.origin.items():
+                here = str(edit.layer) if key == "layer" else self.origin[key]
+                if value != here:
+                    raise SaysoError(
+                        f"The direction was fitted with {key} {value}, but is used with {here}. "
+                        "To mean that, load it with transfer=True."
+                    )
+            edit.check(len(self.network.blocks), self.network.width, self.format.tail_length)
+        return condition
