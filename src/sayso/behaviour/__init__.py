@@ -1,0 +1,1 @@
+"""The refusal judge: replies in, labels out."""
