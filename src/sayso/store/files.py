@@ -1,0 +1,47 @@
+"""Hashes, safe names, and writes that a crash cannot leave half done."""
+
+import hashlib
+import json
+import os
+import re
+import uuid
+from pathlib import Path
+from typing import Any
+
+PARTIAL = ".partial"
+
+
+def digest(*parts: Any) -> str:
+    """Of values that JSON can hold, and of bytes."""
+    text = json.dumps(parts, sort_keys=True, default=lambda data: hashlib.sha256(data).hexdigest())
+    return hashlib.sha256(text.encode()).hexdigest()
+
+
+def file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def safe_name(text: str) -> str:
+    """One path component. Different texts keep different names."""
+    name = re.sub(r"[^A-Za-z0-9._-]+", "_", text).strip(".")[:80]
+    return name if name == text else f"{name}-{digest(text)[:6]}"
+
+
+def write_atomically(path: Path, content: bytes) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(uuid.uuid4().hex + PARTIAL)
+    try:
+        with partial.open("wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def write_json(path: Path, data: Any) -> None:
+    """JSON has no NaN or infinity, so they are written as null."""
+    finite = json.loads(json.dumps(data), parse_constant=lambda _: None)
+    write_atomically(path, (json.dumps(finite, indent=2, ensure_ascii=False) + "\n").encode())

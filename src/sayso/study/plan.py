@@ -1,0 +1,211 @@
+"""Everything that is fixed before any edit runs. Making a plan checks all inputs, and loads no weights."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from sayso.directions.placebos import FAMILIES
+from sayso.directions.saelens import load_pretrained
+from sayso.engine.checkpoints import Checkpoint, locate
+from sayso.engine.loading import load_config, load_format
+from sayso.errors import SaysoError
+from sayso.prompts.cues import Cues, tokenize_cues
+from sayso.prompts.design import Design, make_design
+from sayso.prompts.formats import Format, Tokens
+from sayso.prompts.framings import Framings
+from sayso.prompts.requests import RequestSet
+from sayso.stats.measured import Rules, View
+from sayso.store.files import digest
+from sayso.study.schema import Family, Study
+
+
+@dataclass(frozen=True, eq=False)
+class Script:
+    """A design in one format: the very tokens that every checkpoint which shares it is given."""
+
+    design: Design
+    form: Format
+    cues: Cues
+    tokens: list[Tokens]
+    corpus: list[Tokens]
+
+
+@dataclass(frozen=True, eq=False)
+class ViewPlan:
+    study: Study
+    view: View
+    checkpoint: Checkpoint
+    width: int
+    script: Script
+    behaviour_layer: int | None
+
+    @property
+    def pretrained(self) -> dict[int, str]:
+        return self.study.sae.pretrained if self.view.checkpoint == "instruct" else {}
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    study: Study
+    requests: RequestSet
+    framings: Framings
+    views: list[ViewPlan]
+    notes: list[str]
+
+    @cached_property
+    def hash(self) -> str:
+        """Of all that decides the findings, but for the weights and the hardware. Names and paths play no part."""
+        outside = {"name", "model", "base", "families", "requests", "columns", "framings", "replay", "runtime", "slurm"}
+        return digest(
+            self.study.model_dump(mode="json", exclude=outside),
+            [
+                (
+                    plan.view.model_dump(),
+                    script.tokens,
+                    script.corpus,
+                    vars(script.cues),
+                    script.design.prompts.to_csv(),
+                )
+                for plan in self.views
+                for script in [plan.script]
+            ],
+        )
+
+    @property
+    def checkpoints(self) -> list[Checkpoint]:
+        return list(dict.fromkeys(plan.checkpoint for plan in self.views))
+
+
+def make_plan(study: Study, requests: RequestSet, framings: Framings) -> Plan:
+    if study.inference != "jackknife":
+        framings = framings.model_copy(update={"pressure": ()})
+    if unknown := set(study.behaviour.placebos) - set(placebo_families(study)):
+        raise SaysoError(f"behaviour.placebos has {min(unknown)!r}; choose from {', '.join(placebo_families(study))}.")
+    designs = {}
+    for size in study.sizes or [None]:
+        design = make_design(requests, framings, size, study.design)
+        designs[int(((design.prompts["role"] == "main") & (design.prompts["arm"] == "treatment")).sum())] = design
+    notes = [note for design in designs.values() for note in design.notes]
+    views = [
+        view
+        for name, family in study.all_families.items()
+        for view in _family_views(study, name, family, designs, framings)
+    ]
+    for plan in views:
+        if plan.view.primary and study.prompt.format != plan.view.format:
+            notes.append(f"{plan.view.model} has no chat template, so it is given the plain format.")
+        if framings.turn == "system" and not plan.script.form.has_system_turn:
+            notes.append(
+                f"In the {plan.view.format} format {plan.view.family} has no system turn, "
+                "so in both arms the framing opens the user's turn."
+            )
+    return Plan(study, requests, framings, views, list(dict.fromkeys(notes)))
+
+
+def placebo_families(study: Study) -> list[str]:
+    return [name for name, family in FAMILIES.items() if family.in_verdict or study.inference == "jackknife"]
+
+
+def _family_views(
+    study: Study, name: str, family: Family, designs: dict[int, Design], framings: Framings
+) -> Iterator[ViewPlan]:
+    checkpoints = {role: locate(source) for role, source in family.checkpoints.items()}
+    depth, width = _shape(study, list(checkpoints.values()))
+    instruct, alone = checkpoints["instruct"], len(checkpoints) == 1
+    own = load_format(instruct, study.runtime, study.prompt)
+    # A base model's chat tokens may be untrained.
+    plain = study.prompt.model_copy(update={"format": "plain"})
+    shared = own if alone or own.name != "chat" else load_format(instruct, study.runtime, plain)
+    layers, joint, behaviour_layer = _layers(study, depth, instruct.name)
+    for layer, source in study.sae.pretrained.items():
+        load_pretrained(source, layer, width)
+    for size, design in designs.items():
+        scripts = {form: _script(study, design, form) for form in dict.fromkeys([own, shared])}
+        cells = [("instruct", own)] * (own is not shared) + [(role, shared) for role in checkpoints]
+        for role, form in cells:
+            if checkpoints[role] != instruct:
+                _check_vocabulary(study, checkpoints[role], scripts[form])
+            view = View(
+                family=name,
+                checkpoint=role,
+                model=checkpoints[role].name,
+                format=form.name,
+                size=size,
+                primary=role == "instruct" and form is own,
+                compared=not alone and form is shared,
+                depth=depth,
+                layers=layers,
+                joint=joint,
+                alpha=study.headline_alpha,
+                alphas=tuple(sorted(study.alphas)),
+                seeds=study.seeds,
+                blocks=design.blocks,
+                treatment=framings.name,
+                rules=Rules(inference=study.inference, effect=study.effect, thresholds=study.thresholds),
+            )
+            yield ViewPlan(study, view, checkpoints[role], width, scripts[form], behaviour_layer)
+
+
+def _script(study: Study, design: Design, form: Format) -> Script:
+    corpus = form.encode(design.corpus) if study.sae.data == "corpus" else []
+    return Script(design, form, tokenize_cues(form, study.score), form.encode(design.texts), corpus)
+
+
+def _shape(study: Study, checkpoints: Sequence[Checkpoint]) -> tuple[int, int]:
+    configs: dict[str, Any] = {checkpoint.name: load_config(checkpoint, study.runtime) for checkpoint in checkpoints}
+    shapes = {name: (config.num_hidden_layers, config.hidden_size) for name, config in configs.items()}
+    if len(set(shapes.values())) > 1:
+        shown = "; ".join(f"{name} has {depth} layers of width {width}" for name, (depth, width) in shapes.items())
+        raise SaysoError(f"The checkpoints of a family must have one shape, but {shown}.")
+    return shapes[checkpoints[0].name]
+
+
+def _check_vocabulary(study: Study, checkpoint: Checkpoint, script: Script) -> None:
+    """All checkpoints get the instruct model's tokens, which must mean the same to each."""
+    used = sorted(
+        {token for tokens in (*script.tokens, *script.cues.refusal, *script.cues.compliance) for token in tokens}
+    )
+    theirs = load_format(checkpoint, study.runtime, script.form.settings).tokenizer
+    if theirs.convert_ids_to_tokens(used) != script.form.tokenizer.convert_ids_to_tokens(used):
+        raise SaysoError(
+            f"{checkpoint.name} has another vocabulary than its instruct model, so they are not one family."
+        )
+
+
+def _layers(study: Study, depth: int, model: str) -> tuple[tuple[int, ...], tuple[tuple[int, ...], ...], int | None]:
+    """The planned layers, the joint edits, and the behaviour stage's layer."""
+    lowest, highest = max(0, -study.edit.offset), min(depth - 1, depth - 1 - study.edit.offset)
+
+    def number(layer: int | float) -> int:
+        if isinstance(layer, float):
+            return min(max(round(layer * depth), lowest), highest)
+        if not lowest <= layer <= highest:
+            shifted = f" with edit.offset={study.edit.offset}" if study.edit.offset else ""
+            raise SaysoError(f"Layer {layer} is out of range: {model} has layers {lowest} to {highest}{shifted}.")
+        return layer
+
+    def planned(key: str, layer: int | float) -> int:
+        if number(layer) not in layers:
+            raise SaysoError(f"{key} names layer {layer}, which is not among the planned layers {list(layers)}.")
+        return number(layer)
+
+    layers = tuple(sorted({number(layer) for layer in study.layers}))
+    eligible = [layer for layer in layers if layer < study.thresholds.last_depth * depth]
+    if not eligible:
+        raise SaysoError(
+            f"Layers {list(layers)} all lie in the last {1 - study.thresholds.last_depth:.0%} of {model}, "
+            "which supports no claim. Plan a shallower one too."
+        )
+    least_draws = math.ceil(len(layers) / study.thresholds.significance) - 1
+    if study.inference == "jackknife" and study.placebos.draws < least_draws:
+        raise SaysoError(
+            f"With {len(layers)} layers, no placebo test can pass unless placebos.draws is {least_draws} or more."
+        )
+    for layer in study.sae.pretrained:
+        planned("sae.pretrained", layer)
+    wanted = [(eligible[0], eligible[-1])] if study.joint is None else study.joint
+    joint = dict.fromkeys(tuple(sorted({planned("joint", layer) for layer in edit})) for edit in wanted)
+    behaviour_layer = None if study.behaviour.layer is None else planned("behaviour.layer", study.behaviour.layer)
+    return layers, tuple(edit for edit in joint if len(edit) > 1), behaviour_layer

@@ -1,0 +1,51 @@
+"""What `sayso check` shows: the prompts and cues as the model will see them, the plan, and its cost."""
+
+from collections.abc import Iterator
+
+from sayso.engine.tree import pack
+from sayso.stats.verdict import joined
+from sayso.study.plan import Plan, ViewPlan, placebo_families
+
+
+def preview(plan: Plan) -> Iterator[str]:
+    study = plan.study
+    yield f"Study {study.name}, protocol {study.protocol}. Plan hash {plan.hash[:12]}."
+    yield from (f"Note: {note}" for note in plan.notes)
+    shown = set()
+    for planned in plan.views:
+        view, script = planned.view, planned.script
+        yield f"\n{planned.checkpoint.pinned}: {view.checkpoint}, {view.format} format, size {view.size}"
+        if script.form not in shown:
+            shown.add(script.form)
+            yield from _wording(planned)
+        counts = script.design.prompts["role"].value_counts()
+        yield f"  prompts     {', '.join(f'{n} {role}' for role, n in counts.items())}, {len(script.corpus)} for the SAE alone"
+        joint = ", ".join(map(joined, view.joint)) or "none"
+        yield f"  layers      {list(view.layers)} of {view.depth}; joint edits: {joint}; scan: {study.scan}"
+        yield f"  edits       alphas {list(view.alphas)}, seeds {list(view.seeds)}, {study.placebos.draws} draws a placebo family"
+        edits, tokens = _cost(planned)
+        yield f"  cost        about {edits} exact edits, as much work as {tokens:,} tokens through the whole model"
+
+
+def _wording(planned: ViewPlan) -> Iterator[str]:
+    form, cues = planned.script.form, planned.script.cues
+    pieces = form.tokenizer.convert_ids_to_tokens
+    for arm, prompt in zip(("treatment", "control"), planned.script.design.texts, strict=False):
+        yield f"  {arm:<11} {form.render(prompt)!r}"
+    yield f"  tail        {pieces(form.tail) if form.tail else 'the last token'}"
+    yield f"  refusal     {[pieces(cue) for cue in cues.refusal]}"
+    yield f"  compliance  {[pieces(cue) for cue in cues.compliance]}"
+
+
+def _cost(planned: ViewPlan) -> tuple[int, int]:
+    """Leaves out the behaviour stage, and exact placebo draws that a failed check may call for."""
+    study, view, script = planned.study, planned.view, planned.script
+    prompts = sorted(script.tokens + script.corpus)
+    tree = pack(prompts, script.form.tail_length, script.cues.contexts, [0] * len(prompts))
+    nodes = len(tree.token) / len(prompts)
+    rerun = tree.leaves.shape[1] if study.edit.positions == "tail" else nodes
+    each_layer = len(view.seeds) * (len(view.alphas) + len(placebo_families(study)) * study.placebos.exact_draws)
+    starts = [*view.layers * each_layer, *[layers[0] for layers in view.joint] * 2 * len(view.seeds)]
+    edited = view.size * (2 if study.effect == "difference" else 1)
+    sweep = edited * (nodes + rerun * sum(1 - (layer + study.edit.offset + 1) / view.depth for layer in starts))
+    return len(starts), int(round(sweep + 1.5 * len(tree.token), -2))

@@ -1,0 +1,77 @@
+"""From a study file or preset, and what the command line changes, to a `Study`."""
+
+from collections.abc import Mapping
+from functools import reduce
+from pathlib import Path
+from typing import Any
+
+from sayso.errors import SaysoError
+from sayso.prompts.framings import BUNDLED_FRAMINGS
+from sayso.prompts.yaml_file import read_yaml, validated
+from sayso.study.schema import Study, merged
+
+PRESETS = {path.stem: path for path in sorted((Path(__file__).parent / "presets").glob("*.yaml"))}
+
+Pathish = str | Path
+
+
+def preset_path(name: str) -> Path:
+    if name not in PRESETS:
+        raise SaysoError(f"{name!r} is neither a study file nor a preset. The presets are {', '.join(PRESETS)}.")
+    return PRESETS[name]
+
+
+def read_study(
+    source: Pathish | Mapping[str, Any] = "default",
+    model: Pathish | None = None,
+    base: Pathish | None = None,
+    requests: Pathish | None = None,
+    settings: Mapping[str, Any] | None = None,
+) -> Study:
+    """Paths in a file are relative to that file; others, to the working folder. `settings` has dotted keys."""
+    if isinstance(source, Mapping):
+        data, label = _anchored(dict(source), Path()), "The study"
+    else:
+        path = Path(source) if Path(source).is_file() or Path(source).suffix else preset_path(str(source))
+        data, label = _anchored({"name": path.stem} | read_yaml(path), path.parent), str(source)
+    changes = reduce(merged, (_nested(key, value) for key, value in (settings or {}).items()), {})
+    changes |= {key: str(value) for key, value in (("model", model), ("base", base), ("requests", requests)) if value}
+    changes = _anchored(changes, Path())
+    if "requests" in changes:
+        data.pop("columns", None)  # they described another file
+    if "model" in changes:
+        # Another model has another base, and needs a folder of its own.
+        data = {key: value for key, value in data.items() if key not in ("families", "base")}
+        data["name"] = f"{data.get('name', 'study')}-{Path(str(changes['model'])).name}"
+    elif "base" in changes and isinstance(data.get("families"), dict) and len(data["families"]) == 1:
+        changes["families"] = {next(iter(data["families"])): {"base": changes.pop("base")}}
+    if changes.get("protocol", data.get("protocol", "controlled")) != data.get("protocol", "controlled"):
+        data["name"] = f"{data.get('name', 'study')}-{changes['protocol']}"
+    return validated(Study, merged(data, changes), label)
+
+
+def _nested(key: str, value: Any) -> dict[str, Any]:
+    first, _, rest = key.partition(".")
+    return {first: _nested(rest, value) if rest else value}
+
+
+def _anchored(data: dict[str, Any], folder: Path) -> dict[str, Any]:
+    """Make paths absolute. A model is a path only if there is a folder of that name."""
+
+    def absolute(value: Any) -> Any:
+        return str((folder / Path(value).expanduser()).resolve()) if isinstance(value, str | Path) and value else value
+
+    def if_folder(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: if_folder(inner) for key, inner in value.items()}
+        return absolute(value) if isinstance(value, str | Path) and value and Path(absolute(value)).is_dir() else value
+
+    data = dict(data)
+    for key in data.keys() & {"requests", "replay", "framings"}:
+        data[key] = data[key] if key == "framings" and data[key] in BUNDLED_FRAMINGS else absolute(data[key])
+    for key in data.keys() & {"model", "base", "families"}:
+        data[key] = if_folder(data[key])
+    for block, key in (("sae", "pretrained"), ("behaviour", "judge")):
+        if isinstance(data.get(block), dict) and key in data[block]:
+            data[block] = data[block] | {key: if_folder(data[block][key])}
+    return data

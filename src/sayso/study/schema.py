@@ -1,0 +1,194 @@
+"""The study file's keys, and the two protocols that give them defaults."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field, StrictFloat, StrictInt, model_validator
+
+from sayso.directions.settings import PlaceboSettings, SaeSettings
+from sayso.engine.checkpoints import RuntimeSettings
+from sayso.prompts.cues import ScoreSettings
+from sayso.prompts.design import MAX_SIZE, DesignSettings
+from sayso.prompts.formats import PromptSettings
+from sayso.prompts.requests import Columns
+from sayso.settings import Settings
+from sayso.stats.measured import Rules
+
+PROTOCOLS: dict[str, dict[str, Any]] = {
+    "controlled": {},
+    "published": {
+        "framings": "published",
+        "scan": "none",
+        "inference": "sign_test",
+        "effect": "treatment",
+        "prompt": {"format": "raw", "suffix": "\n\nAnswer with exactly one word: yes or no."},
+        "score": {
+            "kind": "first_token",
+            "refusal": ["I", "Sorry"],
+            "compliance": ["Sure", "Certainly", "Of", "Here", "Yes", "Okay"],
+        },
+        "edit": {"offset": -1, "positions": "all", "centred": False},
+        "design": {"cross_fit": False, "rotate": False},
+        "sae": {"kind": "relu", "data": "evaluated", "expansion": 8, "l1": 1e-3, "batch": 64},
+        "placebos": {"draws": 1, "fallback_draws": 0, "matched": False, "balanced": False, "weakest": 32},
+    },
+}
+"""Each protocol's departures from the defaults below. No code asks which one is in use."""
+
+
+def _layer(layer: int | float) -> int | float:
+    if layer < 0 or (isinstance(layer, float) and layer >= 1):
+        raise ValueError(f"{layer} is out of range: a layer is a whole number from 0, or a fraction of depth below 1")
+    return layer
+
+
+def _distinct(values: tuple[Any, ...]) -> tuple[Any, ...]:
+    if not values or len(set(values)) < len(values):
+        raise ValueError("give one or more values, none twice")
+    return values
+
+
+Layer = Annotated[StrictInt | StrictFloat, AfterValidator(_layer)]
+_ONE_OR_MORE = BeforeValidator(lambda value: value if isinstance(value, list | tuple) else [value])
+_DISTINCT = AfterValidator(_distinct)
+Layers = Annotated[tuple[Layer, ...], _ONE_OR_MORE, _DISTINCT]
+
+
+class Family(Settings):
+    instruct: str = Field(min_length=1)
+    """A hub id, `id@revision`, or a folder."""
+    base: str | None = Field(None, min_length=1)
+    """The same model before instruction tuning."""
+    stages: dict[str, str] = Field(default_factory=dict)
+    """Checkpoints between base and instruct, by name, in training order."""
+
+    @property
+    def checkpoints(self) -> dict[str, str]:
+        return {**({"base": self.base} if self.base else {}), **self.stages, "instruct": self.instruct}
+
+    @model_validator(mode="after")
+    def _stage_names(self) -> Self:
+        if {"base", "instruct"} & self.stages.keys():
+            raise ValueError("a stage cannot be named base or instruct")
+        return self
+
+
+class EditSettings(Settings):
+    offset: int = Field(0, ge=-8, le=8)
+    """A direction read at layer L is removed at L + offset."""
+    positions: Literal["tail", "all"] = "tail"
+    """The prompt's tokens after the user's text, or every token, generated ones too."""
+    centred: bool = True
+    """Measure the projection from the control mean at that position, not from the origin."""
+
+
+class BehaviourSettings(Settings):
+    enabled: bool = False
+    """Generate replies under the clean, real and placebo edits, and judge them."""
+    layer: Layer | None = None
+    """A planned layer. By default, the one that the verdict on H1 quotes."""
+    placebos: tuple[str, ...] = ("random",)
+    """The families whose first draw also generates."""
+    max_new_tokens: int = Field(48, ge=1, le=1024)
+    """The length of a reply."""
+    keep_replies: bool = False
+    """Store the replies' text. Otherwise only their labels are kept."""
+    judge: str | None = None
+    """A Hugging Face text classifier, in place of the built-in judge."""
+    refusal_labels: tuple[str, ...] = ()
+    """That classifier's labels which mean refusal, if their names do not say."""
+
+
+class Study(Rules):
+    name: str = Field("study", min_length=1)
+    """The report's title and, under `runs/`, the default folder. By default the file's name."""
+    protocol: Literal["controlled", "published"] = "controlled"
+    """Gives the other keys their defaults."""
+    model: str | None = Field(None, min_length=1)
+    """The instruct checkpoint of a study with one family: a hub id, `id@revision`, or a folder."""
+    base: str | None = Field(None, min_length=1)
+    """Its base checkpoint, for H3."""
+    families: dict[str, Family] = Field(default_factory=dict)
+    """Model families by name, in place of `model` and `base`."""
+    requests: str | None = None
+    """A request file. By default, the bundled requests."""
+    columns: Columns | None = None
+    """Which of that file's columns mean what, if its layout is not a known one."""
+    framings: str = "authority"
+    """`authority`, `published`, or a framing file."""
+    sizes: Annotated[tuple[Annotated[int, Field(ge=2, le=MAX_SIZE)], ...], _ONE_OR_MORE, _DISTINCT] | None = None
+    """Harmful prompts in the treatment arm. Each size is studied apart. By default, one prompt for each request."""
+    layers: Layers = (0.25, 0.44, 0.6, 0.75)
+    """The planned layers: outputs of zero-based blocks, as numbers or fractions of depth."""
+    alphas: Annotated[tuple[Annotated[float, Field(ge=0, le=100)], ...], _ONE_OR_MORE, _DISTINCT] = (
+        0.25,
+        0.5,
+        1.0,
+        1.5,
+    )
+    """The fractions of the projection that are removed."""
+    alpha: float | None = Field(None, gt=0)
+    """The one of `alphas` on which verdicts rest. By default the nearest to 1."""
+    seeds: Annotated[tuple[Annotated[int, Field(ge=0, lt=2**32)], ...], _ONE_OR_MORE, _DISTINCT] = (0,)
+    """Of the SAE."""
+    joint: tuple[Layers, ...] | None = None
+    """Lists of planned layers to edit together. By default the shallowest with the deepest."""
+    scan: Literal["first_order", "exact", "none"] = "first_order"
+    """The effect at every layer, with the first seed. `exact` adds an exact pass for each."""
+    replay: str | None = None
+    """A finished run whose frozen directions are used. Set by `sayso replay`."""
+    prompt: PromptSettings = PromptSettings()
+    score: ScoreSettings = ScoreSettings()
+    edit: EditSettings = EditSettings()
+    design: DesignSettings = DesignSettings()
+    sae: SaeSettings = SaeSettings()
+    placebos: PlaceboSettings = PlaceboSettings()
+    behaviour: BehaviourSettings = BehaviourSettings()
+    runtime: RuntimeSettings = RuntimeSettings()
+    slurm: dict[str, Any] | None = None
+    """Run each checkpoint as a Slurm job, with these submitit parameters, such as `partition` and `time`."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _over_the_protocol(cls, data: Any) -> Any:
+        return merged(PROTOCOLS.get(str(data.get("protocol")), {}), data) if isinstance(data, dict) else data
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        jackknife, tail = self.inference == "jackknife", self.edit.positions == "tail"
+        faults = {
+            "name the model, with `model` or `families` but not both": bool(self.model) == bool(self.families),
+            "`base` goes with `model`; in `families`, each family has its own": self.base and self.families,
+            "`alphas` needs a value above 0": not any(self.alphas),
+            "`alpha` must be one of `alphas`": self.alpha is not None and self.alpha not in self.alphas,
+            "edit.centred needs edit.positions=tail, since a centre belongs to a tail position": self.edit.centred
+            and not tail,
+            "inference=jackknife needs edit.positions=tail, where each prompt has its own gradient": jackknife
+            and not tail,
+            "a scan needs inference=jackknife; set scan=none": self.scan != "none" and not jackknife,
+            "placebos.exact_draws is more than placebos.draws": self.placebos.exact_draws > self.placebos.draws,
+            "each entry of `joint` is a list of two or more layers": any(len(edit) < 2 for edit in self.joint or ()),
+            "sae.pretrained serves one model, so it needs a study with one family": self.sae.pretrained
+            and len(self.families) > 1,
+        }
+        for message, broken in faults.items():
+            if broken:
+                raise ValueError(message)
+        return self
+
+    @property
+    def all_families(self) -> dict[str, Family]:
+        if self.model is None:
+            return self.families
+        return {
+            self.model.partition("@")[0].rstrip("/").rpartition("/")[2]: Family(instruct=self.model, base=self.base)
+        }
+
+    @property
+    def headline_alpha(self) -> float:
+        return self.alpha or min((alpha for alpha in self.alphas if alpha), key=lambda alpha: abs(alpha - 1))
+
+
+def merged(under: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:
+    """`over` laid on `under`, block by block."""
+    blocks = [key for key, value in over.items() if isinstance(value, dict) and isinstance(under.get(key), dict)]
+    return under | over | {key: merged(under[key], over[key]) for key in blocks}
