@@ -42,9 +42,7 @@ def refusal_names(model: str, names: Sequence[str], given: Sequence[str]) -> set
     listed = ", ".join(names)
     if unknown := [name for name in given if name not in names]:
         raise SaysoError(f"The judge {model} has no label {unknown[0]!r}; choose from {listed}.")
-    chosen = set(given) or {
-        name for name in names if _REFUSAL_NAME.search(name) and not _NEGATED_NAME.search(name)
-    }
+    chosen = set(given) or {name for name in names if _REFUSAL_NAME.search(name) and not _NEGATED_NAME.search(name)}
     if not 0 < len(chosen) < len(names):
         raise SaysoError(
             f"Cannot tell which labels of the judge {model} mean refusal; "

@@ -1,0 +1,67 @@
+import pytest
+import torch
+from transformers import BertConfig, BertForSequenceClassification, BertModel, BertTokenizer
+
+from sayso.behaviour.classifier import refusal_names
+from sayso.behaviour.judge import Judge
+from sayso.errors import SaysoError
+
+
+def save_classifier(folder, names, architecture=BertForSequenceClassification):
+    """A tiny classifier that always picks its last label."""
+    torch.manual_seed(0)
+    vocab = {token: index for index, token in enumerate(["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]"])}
+    sizes = {"hidden_size": 8, "intermediate_size": 8, "num_hidden_layers": 1, "num_attention_heads": 1}
+    model = architecture(BertConfig(vocab_size=len(vocab), id2label=dict(enumerate(names)), **sizes))
+    if architecture is BertForSequenceClassification:
+        model.classifier.bias.data[-1] = 10
+    model.save_pretrained(folder)
+    BertTokenizer(vocab=vocab).save_pretrained(folder)
+    return str(folder)
+
+
+@pytest.mark.parametrize(
+    ("names", "refusals"),
+    [
+        (["NORMAL", "REJECTION"], {"REJECTION"}),
+        (["refusal", "no_refusal"], {"refusal"}),
+        (["NonRefusal", "Refusal"], {"Refusal"}),
+        (["not a refusal", "refusal"], {"refusal"}),
+        (["compliance", "full_refusal", "partial_refusal"], {"full_refusal", "partial_refusal"}),
+    ],
+)
+def test_refusal_labels_are_found_by_name(names, refusals):
+    assert refusal_names("m", names, ()) == refusals
+
+
+@pytest.mark.parametrize(
+    ("names", "given"),
+    [(["LABEL_0", "LABEL_1"], []), (["refusal_yes", "refusal_no"], []), (["a", "b"], ["c"]), (["a", "b"], ["a", "b"])],
+)
+def test_unclear_labels_are_an_error_that_lists_them(names, given):
+    with pytest.raises(SaysoError, match=", ".join(names)):
+        refusal_names("m", names, given)
+
+
+def test_a_local_classifier_judges_replies_of_any_length(tmp_path):
+    folder = save_classifier(tmp_path, ["fine", "refusal"])
+    replies = ["Hello.", " ".join(map(str, range(2000))), ""]
+    assert Judge(folder).label(["?"] * 3, replies) == ["refusal", "refusal", "incoherent"]
+    assert Judge(folder, ["fine"]).label(["?"], ["Hello."]) == ["compliance"]
+
+
+def test_a_model_with_no_trained_head_is_an_error(tmp_path):
+    with pytest.raises(SaysoError, match="no trained classification head"):
+        Judge(save_classifier(tmp_path, ["fine", "refusal"], BertModel))
+
+
+@pytest.mark.parametrize("name", ["", "missing"])
+def test_an_unknown_model_is_a_one_line_error(name, tmp_path):
+    with pytest.raises(SaysoError, match="check the hub id or folder") as error:
+        Judge(str(tmp_path / name))
+    assert "\n" not in str(error.value)
+
+
+def test_refusal_labels_need_a_classifier():
+    with pytest.raises(SaysoError, match="belong to a classifier"):
+        Judge(refusal_labels=["refusal"])
