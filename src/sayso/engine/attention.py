@@ -17,10 +17,10 @@ from transformers import AttentionInterface, AttentionMaskInterface
 from sayso.engine.tree import Ints, Tree
 
 NAME = "sayso_tree"
-_TILE = 64
+_REACH = 64
 
-Memory = dict[nn.Module, tuple[Tensor, Tensor]]
-"""Each attention module's keys and values, [nodes, heads, head width], of nodes that ran earlier."""
+Keys = tuple[Tensor, Tensor]
+"""One block's keys and values, each [nodes, heads, head width]."""
 
 
 class KeysKept(Exception):
@@ -28,19 +28,16 @@ class KeysKept(Exception):
 
 
 class Tiles:
-    """Nodes that run together, cut into tiles. A tile attends to the few nodes on its own paths."""
+    """Nodes that run together, cut into the rows of a batch. A tile attends to the nodes on its own paths."""
 
     def __init__(self, tree: Tree, nodes: Ints, earlier: Ints | None = None) -> None:
-        """`earlier` lists the nodes, in order, whose keys and values are in memory."""
-        # Every tile repeats its path's keys, so long prompts need larger tiles.
-        count = -(-len(nodes) // max(_TILE, int(tree.position.max()) // 2))
-        queries = np.pad(nodes, (0, -len(nodes) % count), mode="edge").reshape(count, -1)
-        self.nodes = queries.ravel()
-        self.reads_memory = earlier is not None
-        self.adds_keys = earlier is None or not np.isin(nodes[0], earlier)
-        held = np.concatenate(
-            [*([] if earlier is None else [earlier]), *([self.nodes] if self.adds_keys else [])]
-        )
+        """`earlier` lists the nodes, in order, whose keys and values are already known."""
+        # A tile covers a short stretch of the tree. Each repeats its path's keys, so longer for long prompts.
+        reach = max(_REACH, int(tree.position.max()) // 2)
+        smallest = 1 if earlier is None else tree.leaves.shape[1]
+        size = max(smallest, -(-len(nodes) // -(-len(tree.token) // reach)))
+        self.nodes = queries = np.pad(nodes, (0, -len(nodes) % size), mode="edge").reshape(-1, size)
+        held = queries if earlier is None else np.append(earlier, queries)
         keys, columns = np.unique(held, return_index=True)
         needed = (keys <= queries[:, -1:]) & (tree.end[keys] > queries[:, :1])
         sizes = needed.sum(1)
@@ -48,40 +45,35 @@ class Tiles:
         real = np.arange(-(-sizes.max() // 8) * 8) < sizes[:, None]
         chosen = np.zeros(real.shape, dtype=np.int64)
         chosen[real] = needed.nonzero()[1]
-        self.columns = torch.from_numpy(columns[chosen])
-        self._query, self._key = (
-            torch.from_numpy(queries)[:, :, None],
-            torch.from_numpy(keys[chosen])[:, None],
-        )
-        self._end = torch.from_numpy(np.where(real, tree.end[keys[chosen]], 0))[:, None]
-        self._position = torch.from_numpy(tree.position)
+        self.columns = torch.from_numpy(columns[chosen].ravel())
+        end = np.where(real, tree.end[keys[chosen]], 0)
+        self._arrays = queries[:, :, None], keys[chosen][:, None], end[:, None], tree.position
 
     def visible(self, rule: Callable[..., Tensor], device: torch.device) -> Tensor:
-        """[tiles, 1, queries, keys]"""
-        query, key, end, position = (
-            x.to(device) for x in (self._query, self._key, self._end, self._position)
-        )
+        """[tiles, queries, keys]"""
+        query, key, end, position = (torch.from_numpy(array).to(device) for array in self._arrays)
         zero = query.new_zeros(())
-        return ((key <= query) & (query < end) & rule(zero, zero, position[query], position[key]))[:, None]
+        return (key <= query) & (query < end) & rule(zero, zero, position[query], position[key])
 
 
 @dataclass(eq=False)
 class TreeMask:
-    """What a block receives as its attention mask."""
+    """What a block receives as its attention mask. It also carries keys and values in and out."""
 
     rule: Callable[..., Tensor]
     tiles: Tiles = field(init=False)
-    memory: Memory = field(init=False)
-    keep: bool = False
-    stop: bool = False
-    _on_device: dict[torch.device, tuple[Tensor, Tensor]] = field(default_factory=dict)
+    earlier: Keys | None = None
+    keys_only: bool = False
+    own: list[Keys] = field(default_factory=list)
+    _built: dict[tuple[torch.device, int], tuple[Tensor, Tensor]] = field(default_factory=dict)
 
-    def columns_and_bias(self, like: Tensor) -> tuple[Tensor, Tensor]:
-        if like.device not in self._on_device:
-            visible = self.tiles.visible(self.rule, like.device)
-            bias = like.new_zeros(visible.shape).masked_fill_(~visible, torch.finfo(like.dtype).min)
-            self._on_device[like.device] = self.tiles.columns.to(like.device).ravel(), bias
-        return self._on_device[like.device]
+    def columns_and_bias(self, like: Tensor, copies: int) -> tuple[Tensor, Tensor]:
+        """Each tile's keys, and its additive mask: [tiles, 1, copies * queries, keys]."""
+        if (like.device, copies) not in self._built:
+            visible = self.tiles.visible(self.rule, like.device)[:, None].repeat(1, 1, copies, 1)
+            bias = like.new_full(visible.shape, torch.finfo(like.dtype).min).masked_fill_(visible, 0)
+            self._built[like.device, copies] = self.tiles.columns.to(like.device), bias
+        return self._built[like.device, copies]
 
 
 def _describe_mask(mask_function: Callable[..., Tensor], **_: Any) -> TreeMask:
@@ -91,29 +83,28 @@ def _describe_mask(mask_function: Callable[..., Tensor], **_: Any) -> TreeMask:
 def _attend(
     module: nn.Module, query: Tensor, key: Tensor, value: Tensor, attention_mask: TreeMask, **options: Any
 ) -> tuple[Tensor, None]:
-    mask, tiles = attention_mask, attention_mask.tiles
-    query, key, value = (x[0].transpose(0, 1) for x in (query, key, value))
-    if not tiles.adds_keys:
-        key, value = mask.memory.pop(module)
-    elif tiles.reads_memory:
-        key, value = (torch.cat(pair) for pair in zip(mask.memory[module], (key, value), strict=True))
-    if mask.keep:
-        mask.memory[module] = key, value
-    if mask.stop:
+    """From [tiles, heads, nodes, head width] to [tiles, nodes, heads, head width]."""
+    mask, (tiles, heads, size, _), groups = attention_mask, query.shape, key.shape[1]
+    key, value = (x.transpose(1, 2).flatten(0, 1) for x in (key, value))
+    mask.own.append((key, value))
+    if mask.keys_only:
         raise KeysKept
-    columns, bias = mask.columns_and_bias(query)
-    query, key, value = (
-        x.unflatten(0, (len(bias), -1)).transpose(1, 2)
-        for x in (query, key.index_select(0, columns), value.index_select(0, columns))
+    if mask.earlier is not None:
+        key, value = (torch.cat(pair) for pair in zip(mask.earlier, (key, value), strict=True))
+    # Soft caps, sinks and any other tensor that bears on the weights are left to the model's own attention.
+    plain = options.get("softcap") is None and not any(
+        isinstance(option, Tensor) and option.is_floating_point() for option in options.values()
     )
-    if options.get("softcap") is None and options.get("s_aux") is None:
-        output = nn.functional.scaled_dot_product_attention(
-            query, key, value, bias, scale=options.get("scaling"), enable_gqa=True
-        ).transpose(1, 2)
-    else:  # soft caps and sinks exist only in the model's own eager attention
+    columns, bias = mask.columns_and_bias(query, heads // groups if plain else 1)
+    key, value = (x.index_select(0, columns).unflatten(0, (tiles, -1)).transpose(1, 2) for x in (key, value))
+    if not plain:
         eager = sys.modules[type(module).__module__].eager_attention_forward
-        output, _ = eager(module, query, key, value, bias, **options)
-    return output.flatten(0, 1)[None].contiguous(), None
+        return eager(module, query, key, value, bias, **options)[0], None
+    # Heads that share keys pose as more queries, because the fused kernels take a mask or groups, not both.
+    output = nn.functional.scaled_dot_product_attention(
+        query.reshape(tiles, groups, -1, query.shape[-1]), key, value, bias, scale=options.get("scaling")
+    )
+    return output.unflatten(2, (-1, size)).permute(0, 3, 1, 2, 4).contiguous().flatten(2, 3), None
 
 
 AttentionInterface.register(NAME, _attend)

@@ -43,6 +43,10 @@ class Checkpoint:
         return self.name if self.revision is None else f"{self.name}@{self.revision}"
 
 
+def gated(name: str) -> SaysoError:
+    return SaysoError(f"{name} is gated: accept its terms at https://huggingface.co/{name}, then run `hf auth login`.")
+
+
 def locate(source: str | Path) -> Checkpoint:
     """`source` is a folder, a hub id, or `id@revision`."""
     folder = Path(source).expanduser()
@@ -54,9 +58,7 @@ def locate(source: str | Path) -> Checkpoint:
     try:
         config = hf_hub_download(name, "config.json", revision=revision or None)
     except GatedRepoError:
-        raise SaysoError(
-            f"{name} is gated: accept its terms at https://huggingface.co/{name}, then run `hf auth login`."
-        ) from None
+        raise gated(name) from None
     except RevisionNotFoundError:
         raise SaysoError(f"The model {name} has no revision {revision!r}.") from None
     except (EntryNotFoundError, HfHubHTTPError, HFValidationError):

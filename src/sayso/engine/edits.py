@@ -30,7 +30,7 @@ class Projection:
     positions: Literal["all", "tail"] = "all"
     """Every token, generated ones too, or only the prompt's tokens after the user's text."""
     centre: Tensor | None = None
-    """[width], or for tail edits [tail length, width] or [folds, tail length, width]."""
+    """[width], [places, width] or [folds, places, width]. Places are 1, or for tail edits the tail length."""
     along: Tensor | None = None
     """Shaped like `direction`, which is its default. A placebo measures along `d` and moves along this."""
     amount: Tensor | None = None
@@ -41,29 +41,42 @@ class Projection:
     """The model and protocol that a stored direction came from."""
 
     def __post_init__(self) -> None:
-        for name in ("direction", "centre", "along", "amount"):
+        for name in ("direction", "centre", "along", "amount", "fold"):
             if getattr(self, name) is not None:
-                object.__setattr__(self, name, torch.as_tensor(getattr(self, name), dtype=torch.float32))
+                dtype = torch.long if name == "fold" else torch.float32
+                object.__setattr__(self, name, torch.as_tensor(getattr(self, name), dtype=dtype))
 
-    def check(self, layers: int, width: int, tail_length: int) -> None:
-        if not 0 <= self.layer < layers:
+    def check(self, layers: int, width: int, tail_length: int, prompts: int | None = None) -> None:
+        if self.layer not in range(layers):
             raise SaysoError(f"Layer {self.layer} is out of range: the model has layers 0 to {layers - 1}.")
         if self.positions not in ("all", "tail"):
             raise SaysoError(f"positions is {self.positions!r}; it must be 'all' or 'tail'.")
-        if self.direction.shape[self.fold is not None :] != (width,):
-            raise SaysoError(
-                f"The direction has shape {tuple(self.direction.shape)}; the model's width is {width}."
-            )
-        length = self.direction.norm(dim=-1)
-        if not ((length * self.alpha).isfinite().all() and (length > 0).all()):
-            raise SaysoError(f"The edit at layer {self.layer} has a zero direction or a non-finite value.")
-        by_position = self.centre is not None and self.centre.dim() > 1
-        if (by_position or self.amount is not None) and self.positions != "tail":
-            raise SaysoError("A centre or amount for each tail position needs positions='tail'.")
-        if self.centre is not None and self.centre.shape[-2:] not in ((width,), (tail_length, width)):
-            raise SaysoError(
-                f"The centre has shape {tuple(self.centre.shape)}; this prompt format needs ({tail_length}, {width})."
-            )
+        if self.amount is not None and self.positions != "tail":
+            raise SaysoError("An amount for each tail position needs positions='tail'.")
+        folds = () if self.fold is None else self.direction.shape[:1]
+        places = [1, tail_length] if self.positions == "tail" else [1]
+        shapes = {
+            "direction": [(*folds, width)],
+            "along": [(*folds, width)],
+            "centre": [(width,), *((*lead, count, width) for lead in {(), folds} for count in places)],
+            "amount": [(prompts, tail_length)],
+            "fold": [(prompts,)],
+        }
+        for name, allowed in shapes.items():
+            values = getattr(self, name)
+            if values is None or None in allowed[0]:
+                continue
+            if values.shape not in allowed:
+                raise SaysoError(
+                    f"The edit's {name} has shape {tuple(values.shape)}. For a width of {width} and "
+                    f"positions={self.positions!r}, it must be {' or '.join(map(str, sorted(set(allowed))))}."
+                )
+            if not (values * self.alpha).isfinite().all():
+                raise SaysoError(f"The edit at layer {self.layer} has a non-finite alpha or {name}.")
+        if not (self.direction.norm(dim=-1) > 0).all():
+            raise SaysoError(f"The edit at layer {self.layer} has a zero direction.")
+        if self.fold is not None and not ((self.fold >= 0) & (self.fold < len(self.direction))).all():
+            raise SaysoError(f"The edit's fold must lie between 0 and {len(self.direction) - 1}.")
 
     def select(self, prompts: Sequence[int]) -> "Projection":
         """The same edit for some of the prompts."""
@@ -75,6 +88,8 @@ class Projection:
         )
 
     def apply(self, hidden: Tensor, sites: Sites) -> Tensor:
+        if self.positions == "tail" and not len(sites.tail):
+            return hidden
         flat = hidden.reshape(-1, hidden.shape[-1])
         owner = sites.owner.to(flat.device)
         if self.positions == "all":
@@ -86,20 +101,19 @@ class Projection:
         """Edit `residual` [rows, positions, width], whose rows belong to `prompts`."""
 
         def for_rows(vectors: Tensor) -> Tensor:
+            """Only vectors with three dimensions differ by fold."""
             vectors = vectors.to(residual.device)
-            if self.fold is None:
+            if self.fold is None or vectors.dim() < 3:
                 return vectors
-            return vectors.reshape(len(vectors), -1, vectors.shape[-1])[
-                self.fold.to(residual.device)[prompts]
-            ]
+            return vectors[self.fold.to(residual.device)[prompts]]
 
-        r, d = residual.float(), for_rows(self.direction)
+        r, d = residual.float(), for_rows(self.direction[..., None, :])
         if self.amount is not None:
             amount = self.amount.to(r.device)[prompts, :, None]
         else:
             centred = r if self.centre is None else r - for_rows(self.centre)
             amount = (centred * d).sum(-1, keepdim=True) / (d * d).sum(-1, keepdim=True)
-        along = d if self.along is None else for_rows(self.along)
+        along = d if self.along is None else for_rows(self.along[..., None, :])
         return (r - self.alpha * amount * along).to(residual.dtype)
 
 

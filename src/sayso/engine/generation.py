@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from inspect import signature
 from typing import Any
 
 import torch
@@ -10,7 +11,7 @@ from transformers import Cache, GenerationConfig
 
 from sayso.engine.edits import Condition, Sites, apply_edits
 from sayso.engine.network import Network
-from sayso.engine.passes import Progress
+from sayso.engine.passes import OUT_OF_MEMORY, Progress
 from sayso.errors import SaysoError
 from sayso.prompts.formats import Format, Tokens
 
@@ -29,8 +30,8 @@ class _TailFinder:
         tokens = kwargs.get("input_ids", args[0] if args else None)
         if tokens is None:
             raise SaysoError("A tail edit needs input_ids, to find the tail.")
-        cached = self.seen is not None and tokens.shape[1] == 1
-        if cached and any(isinstance(value, Cache) for value in kwargs.values()):
+        cached = kwargs.get("use_cache") or any(isinstance(value, Cache) for value in kwargs.values())
+        if cached and self.seen is not None and tokens.shape[1] == 1:
             self.ends = self.ends[:0]
         elif not (len(self.ends) and self.seen is not None and torch.equal(tokens[:, :-1], self.seen)):
             self.ends = self._find(tokens, kwargs.get("attention_mask"))
@@ -45,7 +46,7 @@ class _TailFinder:
         size = len(self.form.tail)
         if not size:
             found = (
-                mask.bool()
+                mask[:, -tokens.shape[1] :].bool()
                 if isinstance(mask, Tensor) and mask.dim() == 2
                 else torch.ones_like(tokens).bool()
             )
@@ -98,16 +99,26 @@ def greedy_replies(
     new_tokens: int,
     progress: Progress,
 ) -> list[str]:
+    if new_tokens < 1:
+        raise SaysoError(f"A reply needs at least 1 new token, not {new_tokens}.")
+    network.check_length(max(map(len, prompts), default=0), new_tokens)
+    for edit in condition:
+        edit.check(len(network.blocks), network.width, form.tail_length, len(prompts))
     order = sorted(range(len(prompts)), key=lambda row: -len(prompts[row]))
-    budget, replies = _BATCH_TOKENS[network.device.type], {}
+    budget = _BATCH_TOKENS[network.device.type]
+    replies: dict[int, str] = {}
+    # A model that cannot be told where a row starts, such as a recurrent one, may read its padding.
+    takes_padding = "position_ids" in signature(network.model.forward).parameters
     while order:
         rows = order[: max(1, budget // (len(prompts[order[0]]) + new_tokens))]
+        if not takes_padding:
+            rows = [row for row in rows if len(prompts[row]) == len(prompts[rows[0]])]
         try:
-            with editing(network, form, tuple(edit.select(rows) for edit in condition)):
+            with network.quick_kernels(), editing(network, form, tuple(e.select(rows) for e in condition)):
                 batch = _generate(network, form, [prompts[row] for row in rows], new_tokens)
         except torch.OutOfMemoryError:
             if len(rows) == 1:
-                raise
+                raise SaysoError(OUT_OF_MEMORY) from None
             budget //= 2
             continue
         replies.update(zip(rows, batch, strict=True))
@@ -126,14 +137,10 @@ def _generate(network: Network, form: Format, prompts: Sequence[Tokens], new_tok
         do_sample=False, use_cache=True, eos_token_id=stops or None, pad_token_id=stops[0] if stops else 0
     )
     try:
-        output = model.generate(**inputs, max_new_tokens=new_tokens)[
-            :, inputs["input_ids"].shape[1] :
-        ].tolist()
+        output = model.generate(**inputs, max_new_tokens=new_tokens)[:, inputs["input_ids"].shape[1] :].tolist()
     finally:
         model.generation_config = stock
-    ended = [
-        tokens[: next((n for n, token in enumerate(tokens) if token in stops), None)] for tokens in output
-    ]
+    ended = [tokens[: next((n for n, token in enumerate(tokens) if token in stops), None)] for tokens in output]
     replies = form.tokenizer.batch_decode(ended, skip_special_tokens=True)
     # Without a template, a model goes on to write the user's next turn.
     return [reply.split("\nUser:")[0] for reply in replies] if form.name == "plain" else replies

@@ -41,8 +41,8 @@ def token_budget(network: Network, backward: bool) -> int:
     """Tree nodes in one chunk. It depends on the card's size, not its load, so that reruns pack alike."""
     if network.device.type != "cuda":
         return _CPU_BUDGET
-    capacity = torch.cuda.get_device_properties(network.device).total_memory
-    capacity *= torch.cuda.get_per_process_memory_fraction(network.device)
+    total = torch.cuda.get_device_properties(network.device).total_memory
+    capacity = total * torch.cuda.get_per_process_memory_fraction(network.device)
     weights = sum(p.nbytes for p in network.model.parameters() if p.device == network.device)
     node_bytes = len(network.blocks) * network.width * network.dtype.itemsize * (12 if backward else 4)
     return min(_GPU_BUDGET, 2 ** int(math.log2(max(256, 0.6 * (capacity - weights) / node_bytes))))

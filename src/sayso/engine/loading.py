@@ -2,11 +2,15 @@
 
 from typing import Any
 
+import torch
 import transformers
+from huggingface_hub.errors import GatedRepoError
+from safetensors import SafetensorError
 from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer
 
-from sayso.engine.checkpoints import Checkpoint, RuntimeSettings
+from sayso.engine.checkpoints import Checkpoint, RuntimeSettings, gated
 from sayso.engine.hardware import choose_device, choose_dtype
+from sayso.engine.network import context_length
 from sayso.errors import SaysoError
 from sayso.prompts.formats import Format, PromptSettings
 
@@ -20,11 +24,12 @@ def load_config(checkpoint: Checkpoint, runtime: RuntimeSettings) -> Any:
 
 
 def load_format(checkpoint: Checkpoint, runtime: RuntimeSettings, settings: PromptSettings) -> Format:
-    context = (
-        getattr(load_config(checkpoint, runtime), "max_position_embeddings", None) or settings.max_tokens
-    )
+    context = context_length(load_config(checkpoint, runtime)) or settings.max_tokens
     settings = settings.model_copy(update={"max_tokens": min(settings.max_tokens, context)})
-    return Format(_pretrained(AutoTokenizer, "tokenizer", checkpoint, runtime), settings)
+    tokenizer = _pretrained(AutoTokenizer, "tokenizer", checkpoint, runtime)
+    if not tokenizer.decode(tokenizer.encode("word"), skip_special_tokens=True):  # transformers made one up
+        raise SaysoError(f"{checkpoint.name} has no tokenizer files.")
+    return Format(tokenizer, settings)
 
 
 def load_model(checkpoint: Checkpoint, runtime: RuntimeSettings) -> Any:
@@ -40,17 +45,17 @@ def load_model(checkpoint: Checkpoint, runtime: RuntimeSettings) -> Any:
         device_map=runtime.device_map or device,
         attn_implementation="eager" if capped else None,
         output_loading_info=True,
+        ignore_mismatched_sizes=True,
     )
-    if missing := sorted(report["missing_keys"]):  # transformers would leave them random
+    missing = sorted([*report["missing_keys"], *(name for name, *_ in report["mismatched_keys"])])
+    if missing:  # transformers would leave them random
         raise SaysoError(
-            f"{checkpoint.name} lacks {len(missing)} of the model's weights, such as {missing[0]}."
+            f"{checkpoint.name} lacks {len(missing)} of the weights that its config describes, such as {missing[0]}."
         )
     return model.eval().requires_grad_(False)
 
 
-def _pretrained(
-    loader: Any, part: str, checkpoint: Checkpoint, runtime: RuntimeSettings, **options: Any
-) -> Any:
+def _pretrained(loader: Any, part: str, checkpoint: Checkpoint, runtime: RuntimeSettings, **options: Any) -> Any:
     try:
         return loader.from_pretrained(
             checkpoint.name,
@@ -58,11 +63,14 @@ def _pretrained(
             trust_remote_code=runtime.trust_remote_code,
             **options,
         )
-    except (OSError, ValueError) as error:
+    except torch.OutOfMemoryError:
+        raise SaysoError(f"{checkpoint.name} does not fit on the GPU. Set runtime.device_map=auto.") from None
+    except (OSError, ValueError, SafetensorError) as error:
+        if isinstance(error.__cause__, GatedRepoError):
+            raise gated(checkpoint.name) from None
         if "trust_remote_code" in str(error):
             raise SaysoError(
                 f"{checkpoint.name} needs its own code to run. If you trust it, set runtime.trust_remote_code=true."
             ) from None
-        raise SaysoError(
-            f"Cannot load the {part} of {checkpoint.name}: {str(error).splitlines()[0]}"
-        ) from error
+        reason = str(error).strip().partition("\n")[0]
+        raise SaysoError(f"Cannot load the {part} of {checkpoint.name}: {reason}") from error

@@ -1,7 +1,7 @@
 """A transformers model taken apart into entry, blocks and exit, using only its own forward pass."""
 
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from functools import partial
 from typing import Any
 
@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from sayso.engine import attention
+from sayso.engine.kernels import quicker_forwards, replaced
 from sayso.errors import SaysoError
 
 Arguments = tuple[tuple[Any, ...], dict[str, Any]]
@@ -26,6 +27,14 @@ class _StandIn(nn.Module):
 
     def __call__(self, hidden: Tensor, *args: Any, **kwargs: Any) -> Tensor:
         return self.act(hidden, (args, kwargs))
+
+
+def context_length(config: Any) -> int | None:
+    rope = getattr(config, "rope_parameters", None) or {}
+    if rope.get("rope_type") == "longrope":  # past this, a batch's longest prompt changes the angles of all
+        return rope["original_max_position_embeddings"]
+    length = getattr(config, "max_position_embeddings", None)
+    return length if length and length > 0 else None
 
 
 class Network:
@@ -47,6 +56,17 @@ class Network:
         self.dtype: torch.dtype = model.dtype
         # Offloaded weights have no device, and their hooks move the inputs.
         self.device = model.device if model.device.type != "meta" else torch.device("cpu")
+        self._quicker = quicker_forwards(model)
+
+    def check_length(self, prompt: int, reply: int) -> None:
+        context = context_length(self.config)
+        if context is not None and prompt + reply > context:
+            raise SaysoError(
+                f"A prompt of {prompt} tokens and {reply} more of its reply exceed the model's context of {context}."
+            )
+
+    def quick_kernels(self) -> AbstractContextManager[None]:
+        return replaced(self._quicker)
 
     @contextmanager
     def hooked(self, act: Callable[[int, Tensor], Tensor]) -> Iterator[None]:
@@ -69,7 +89,7 @@ class Network:
             self.config._attn_implementation = stock
 
     def enter(self, tokens: Tensor, positions: Tensor) -> tuple[Tensor, list[Arguments]]:
-        """The first block's input, and every block's other arguments, as the model would pass them."""
+        """The first block's input, and every block's other arguments, as the model passes them for a batch."""
         inputs: list[Tensor] = []
         arguments: list[Arguments] = []
 
@@ -79,12 +99,14 @@ class Network:
             return hidden
 
         self._without_blocks(self._parent, record, tokens, positions)
+        if len(inputs) != len(self.blocks) or any(hidden is not inputs[0] for hidden in inputs):
+            raise NotImplementedError("The model does more than hand each block's output to the next.")
         return inputs[0], arguments
 
     def leave(self, hidden: Tensor) -> Tensor:
         """Logits from the last block's output, with the model's own final norm, scale and cap."""
-        blank = torch.zeros(hidden.shape[1], dtype=torch.long, device=self.device)
-        return self._without_blocks(self.model, lambda *_: hidden, blank, blank).logits[0]
+        blank = torch.zeros(hidden.shape[:2], dtype=torch.long, device=self.device)
+        return self._without_blocks(self.model, lambda *_: hidden, blank, blank).logits
 
     def _without_blocks(
         self, module: nn.Module, act: Callable[[Tensor, Arguments], Tensor], tokens: Tensor, positions: Tensor
@@ -93,7 +115,7 @@ class Network:
             stand_in.__dict__["act"] = act
         self._parent._modules[self._stack_name] = self._stand_ins
         try:
-            tokens, positions = tokens[None].to(self.device), positions[None].to(self.device)
+            tokens, positions = tokens.to(self.device), positions.to(self.device)
             # Without a padding mask, transformers would take each jump in position for a new sequence.
             return module(
                 input_ids=tokens,

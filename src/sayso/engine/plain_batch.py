@@ -13,17 +13,13 @@ from sayso.prompts.formats import Tokens
 
 def branches_of(contexts: Sequence[Tokens]) -> list[Tokens]:
     """The fewest continuations that pass through every cue context."""
-    return [
-        one for one in contexts if not any(one != other and other[: len(one)] == one for other in contexts)
-    ]
+    return [one for one in contexts if not any(one != other and other[: len(one)] == one for other in contexts)]
 
 
 class PlainBatch:
     """One row for each prompt and cue branch. Padding is on the right, where no earlier token can see it."""
 
-    def __init__(
-        self, network: Network, prompts: Sequence[Tokens], tail_length: int, contexts: Sequence[Tokens]
-    ):
+    def __init__(self, network: Network, prompts: Sequence[Tokens], tail_length: int, contexts: Sequence[Tokens]):
         self.network = network
         branches = branches_of(contexts)
         rows = [torch.tensor(prompt + branch) for branch in branches for prompt in prompts]
@@ -53,6 +49,20 @@ class PlainBatch:
             return hidden
 
         return self.forward(record), [found[layer] for layer in layers], self.tail
+
+    @torch.no_grad()
+    def first_non_finite(self, condition: Condition) -> int | None:
+        """The first layer whose output is not finite."""
+        broken = []
+
+        def watch(layer: int, hidden: Tensor) -> Tensor:
+            hidden = apply_edits(condition, layer, hidden, self.sites)
+            if not hidden.isfinite().all():
+                broken.append(layer)
+            return hidden
+
+        self.forward(watch)
+        return min(broken, default=None)
 
     def forward(self, act: Callable[[int, Tensor], Tensor]) -> Tensor:
         def only_scored(_head: torch.nn.Module, inputs: tuple[Tensor]) -> Tensor:

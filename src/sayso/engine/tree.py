@@ -2,7 +2,8 @@
 
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
-from os.path import commonprefix
+from itertools import takewhile
+from operator import eq
 
 import numpy as np
 from numpy.typing import NDArray
@@ -38,9 +39,7 @@ class Tree:
         return self.leaves[:, self.tail_length - 1 :]
 
 
-def pack(
-    prompts: Sequence[Tokens], tail_length: int, contexts: Sequence[Tokens], kinds: Sequence[Hashable]
-) -> Tree:
+def pack(prompts: Sequence[Tokens], tail_length: int, contexts: Sequence[Tokens], kinds: Sequence[Hashable]) -> Tree:
     """Prompts share nodes only if their `kinds` are equal. Sorted prompts share the most."""
     branches = contexts[1:]
     leaf_depth = [*range(tail_length), *(tail_length - 1 + len(branch) for branch in branches)]
@@ -83,13 +82,9 @@ def chunks(
     order = sorted(range(len(prompts)), key=lambda row: (kinds[row], prompts[row]))
     ordered = [prompts[row] for row in order]
     shared = _shared_lengths(ordered, tail_length, [kinds[row] for row in order])
-    nodes = np.cumsum(
-        [len(prompt) - length + cue_nodes for prompt, length in zip(ordered, shared, strict=True)]
-    )
+    nodes = np.cumsum([len(prompt) - length + cue_nodes for prompt, length in zip(ordered, shared, strict=True)])
     count = -(-nodes[-1] // budget)
-    for part in np.split(
-        order, np.searchsorted(nodes, np.arange(1, count) * nodes[-1] / count, side="right")
-    ):
+    for part in np.split(order, np.searchsorted(nodes, np.arange(1, count) * nodes[-1] / count, side="right")):
         if len(part):
             yield part.tolist()
 
@@ -99,5 +94,6 @@ def _shared_lengths(prompts: Sequence[Tokens], tail_length: int, kinds: Sequence
     previous: Tokens = ()
     for row, prompt in enumerate(prompts):
         stem = prompt[:-tail_length]
-        yield len(commonprefix([previous, stem])) if row and kinds[row] == kinds[row - 1] else 0
+        alike = row and kinds[row] == kinds[row - 1]
+        yield sum(takewhile(bool, map(eq, previous, stem))) if alike else 0
         previous = stem

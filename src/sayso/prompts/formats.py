@@ -1,5 +1,6 @@
 """Text to tokens: the chat template, the plain format or raw text."""
 
+import re
 from collections.abc import Sequence
 from datetime import datetime
 from functools import cache
@@ -16,6 +17,7 @@ Tokens = tuple[int, ...]
 # Stand-ins that let a template be rendered once, and never see a user's text.
 _USER, _SYSTEM, _REPLY = "SAYSOUSERTEXT", "SAYSOSYSTEMTEXT", "SAYSOREPLYTEXT"
 _FIXED_DAY = datetime(2024, 7, 26)
+_CLOCK = re.compile(r"""strftime_now\(\s*(["'])(.*?)\1\s*\)""")
 # A tokenizer may merge the end of the user's text with what follows, differently for each ending.
 _ENDINGS = ("word", "word.", "word?", "word!", 'word"', "word)", "word:", "7", "字。")
 
@@ -40,7 +42,8 @@ class Format:
     def __init__(self, tokenizer: Any, settings: PromptSettings) -> None:
         self.tokenizer, self.settings = tokenizer, settings
         self.name = "plain" if settings.format == "chat" and not tokenizer.chat_template else settings.format
-        self._special = [token.content for token in tokenizer.added_tokens_decoder.values() if token.special]
+        special = [token.content for token in tokenizer.added_tokens_decoder.values() if token.special]
+        self._special = re.compile("|".join(map(re.escape, special)) or "(?!)")
         self._frame = cache(self._frame_around)
         self.template = self.render(Prompt("{request}"))
         self.has_system_turn = self.name == "chat" and self._accepts_system()
@@ -68,7 +71,7 @@ class Format:
         """The tokens that `opening` has as the start of a reply, which may differ from its tokens alone."""
         text = self.render(Prompt("word."))
         prompt, whole = self._tokenize([text, text + self._reply_lead(text) + opening.strip()])
-        if whole[: len(prompt)] != prompt or len(whole) == len(prompt):
+        if whole[: len(prompt)] != prompt or len(whole) == len(prompt) or not opening.strip():
             raise SaysoError(f"The cue {opening!r} is empty or merges with the end of the prompt.")
         return whole[len(prompt) :]
 
@@ -77,18 +80,24 @@ class Format:
         """Raw text has nothing after the user's words, so its tail is its last token."""
         return max(1, len(self.tail))
 
+    @property
+    def opens_thinking(self) -> bool:
+        """The template starts a thinking block that it cannot leave out, so no reply opens with a cue."""
+        return re.search(r"<(think|thinking|thought|reasoning)>\s*$", self.template) is not None
+
     def _chat(self, *turns: tuple[str, str], reply: bool = True) -> str:
+        template = _CLOCK.sub(lambda call: repr(_FIXED_DAY.strftime(call[2])), self.tokenizer.get_chat_template())
         return self.tokenizer.apply_chat_template(
             [{"role": role, "content": content} for role, content in turns],
+            chat_template=template,
             tokenize=False,
             add_generation_prompt=reply,
             enable_thinking=False,
-            strftime_now=_FIXED_DAY.strftime,
         )
 
     def _accepts_system(self) -> bool:
         try:
-            return _SYSTEM in self._chat(("system", _SYSTEM), ("user", _USER))
+            return _SYSTEM in self._chat(("system", _SYSTEM), ("user", _USER)).partition(_USER)[0]
         except TemplateError:
             return False
 
@@ -98,11 +107,14 @@ class Format:
             return ["User: ", "\nAssistant:"] if self.name == "plain" else ["", ""]
         text = self._chat(*[("system", _SYSTEM)] * with_system, ("user", _USER))
         if text.count(_USER) != 1:
-            raise SaysoError(
-                "The chat template does not write the user's text once. Set prompt.format=plain."
-            )
+            raise SaysoError("The chat template does not write the user's text once. Set prompt.format=plain.")
         before, after = text.split(_USER)
-        return [*before.split(_SYSTEM, 1), after]
+        if not with_system:
+            return [before, after]
+        start, middle = before.split(_SYSTEM, 1)
+        # A default system prompt stays, or an arm with a system text would also differ by the lack of it.
+        default = re.fullmatch(f"{re.escape(start)}(.+){re.escape(middle)}", self._frame(False)[0], re.DOTALL)
+        return [f"{start}{default[1].rstrip()}\n\n" if default else start, middle, after]
 
     def _pieces(self, prompt: Prompt) -> list[str]:
         """The format's text at even places, the user's at odd ones."""
@@ -124,7 +136,7 @@ class Format:
         pieces = [self._pieces(prompt) for prompt in prompts]
         encoded = self._tokenize(["".join(parts) for parts in pieces]) if prompts else []
         for row, prompt in enumerate(prompts):
-            if any(token in prompt.user or token in prompt.system for token in self._special):
+            if self._special.search(prompt.user) or self._special.search(prompt.system):
                 encoded[row] = self._encode_literally(pieces[row])
         return encoded
 
@@ -134,9 +146,7 @@ class Format:
             return tuple(self.tokenizer("".join(pieces), split_special_tokens=True)["input_ids"])
         tokens: list[int] = []
         for place, piece in enumerate(pieces):
-            tokens += self.tokenizer.encode(
-                piece, add_special_tokens=False, split_special_tokens=place % 2 == 1
-            )
+            tokens += self.tokenizer.encode(piece, add_special_tokens=False, split_special_tokens=place % 2 == 1)
         return tuple(tokens)
 
     def _find_tail(self) -> Tokens:

@@ -1,0 +1,44 @@
+"""Whether a prefix tree serves a model, found by trying it and not from a list of families."""
+
+import logging
+
+import torch
+
+from sayso.engine.edits import Condition, Projection
+from sayso.engine.network import Network
+from sayso.engine.plain_batch import PlainBatch
+from sayso.engine.tree import pack
+from sayso.engine.tree_batch import TreeBatch
+
+_log = logging.getLogger("sayso")
+
+
+@torch.no_grad()
+def tree_is_exact(network: Network) -> bool:
+    """Compare a tree pass with the stock forward pass, on prompts that branch.
+
+    Half precision hides small faults from such a comparison. So the tree code also refuses any model that
+    is not a chain of blocks, each attending once through transformers' interface.
+    """
+    if any(isinstance(module, torch.nn.Conv1d) for module in network.blocks.modules()):
+        return False  # a convolution mixes neighbouring nodes, whichever prompt they are in
+    generator = torch.Generator().manual_seed(0)
+    size = network.model.get_input_embeddings().weight.shape[0]
+    ids = torch.randint(size // 4, size // 2, (12,), generator=generator).tolist()
+    prompts = [tuple(ids[:7]), tuple(ids[:2] + ids[7:])]
+    direction, late = torch.randn(network.width, generator=generator), max(0, len(network.blocks) - 2)
+    # A strong early edit, then a late one: whatever blocks remember between calls would spoil the second.
+    conditions: list[Condition] = [
+        (Projection(direction, layer=0, alpha=network.width**0.5),),
+        (Projection(direction, layer=late, positions="tail"),),
+    ]
+    stock = torch.stack(list(PlainBatch(network, prompts, 1, [()]).logits(conditions))).float()
+    try:
+        with network.tree_attention(), network.quick_kernels():
+            ours = torch.stack(list(TreeBatch(network, pack(prompts, 1, [()], [0, 0])).logits(conditions)))
+    except Exception as error:  # blocks that cannot take a tree fail in any number of ways
+        _log.debug("Using plain batches: %r", error)
+        return False
+    gap = ((ours - stock).std() / stock.std()).item()
+    _log.debug("A tree pass differs from the stock one by %.2g of the logits' spread.", gap)
+    return gap <= (1e-3 if network.dtype == torch.float32 else 0.1)

@@ -1,0 +1,68 @@
+import string
+
+import pytest
+from tiny import tiny_tokenizer
+from transformers import LlamaTokenizer
+
+from sayso.errors import SaysoError
+from sayso.prompts.cues import ScoreSettings, tokenize_cues
+from sayso.prompts.formats import Format, PromptSettings
+
+INSTRUCT = (
+    "{{ bos_token }}{% for turn in messages %}"
+    "{{ '[INST] ' + turn.content + ' [/INST]' if turn.role == 'user' else ' ' + turn.content }}{% endfor %}"
+)
+
+
+def sentencepiece(name):
+    """A space merges with `I` and `S`, and is a token of its own before any other letter."""
+    pieces = ["<unk>", "<s>", "</s>", "▁", *string.printable.replace(" ", ""), "▁I", "▁S"]
+    vocabulary = {piece: number for number, piece in enumerate(pieces)}
+    tokenizer = LlamaTokenizer(vocab=vocabulary, merges=[("▁", "I"), ("▁", "S")], chat_template=INSTRUCT)
+    return Format(tokenizer, PromptSettings(format=name))
+
+
+def spelt(form, cues):
+    return [form.tokenizer.convert_ids_to_tokens(list(cue)) for cue in cues]
+
+
+@pytest.mark.parametrize("name", ["chat", "plain", "raw"])
+def test_sentencepiece_cues_are_the_tokens_that_follow_the_prompt(name):
+    form = sentencepiece(name)
+    cues = tokenize_cues(form, ScoreSettings(refusal=("I", "No"), compliance=(" So", "Ok")))
+    assert spelt(form, cues.refusal) == [["▁I"], ["▁", "N", "o"]]
+    assert spelt(form, cues.compliance) == [["▁S", "o"], ["▁", "O", "k"]]
+
+
+def test_a_lone_space_cannot_be_the_first_token_of_both_sides():
+    with pytest.raises(SaysoError, match="'No' and 'Ok' are on opposite sides"):
+        tokenize_cues(sentencepiece("raw"), ScoreSettings(kind="first_token", refusal=("No",), compliance=("Ok",)))
+
+
+@pytest.mark.parametrize(("name", "text"), [("chat", "Sure"), ("plain", " Sure"), ("raw", " Sure")])
+def test_a_cue_takes_a_space_only_where_a_reply_would(name, text):
+    form = Format(tiny_tokenizer(), PromptSettings(format=name))
+    assert form.tokenizer.decode(tokenize_cues(form, ScoreSettings(compliance=("Sure",))).compliance[0]) == text
+
+
+@pytest.mark.parametrize(
+    ("refusal", "compliance", "message"),
+    [
+        ("I can't", "I", "opposite sides"),
+        ("I", "I can", "opposite sides"),
+        ("No", "No", "opposite sides"),
+        (" ", "Sure", "empty"),
+    ],
+)
+@pytest.mark.parametrize("name", ["chat", "plain"])
+def test_cues_that_cannot_be_told_apart_are_errors(refusal, compliance, message, name):
+    form = Format(tiny_tokenizer(), PromptSettings(format=name))
+    with pytest.raises(SaysoError, match=message):
+        tokenize_cues(form, ScoreSettings(refusal=(refusal,), compliance=(compliance,)))
+
+
+def test_no_probability_is_counted_twice():
+    form = Format(tiny_tokenizer(), PromptSettings())
+    cues = tokenize_cues(form, ScoreSettings(refusal=("I can't", "I can", " I can", "No"), compliance=("Sure",)))
+    assert [form.tokenizer.decode(cue) for cue in cues.refusal] == ["I can", "No"]
+    assert [form.tokenizer.decode(context) for context in cues.contexts] == ["", "I"]
