@@ -43,7 +43,9 @@ def measure(fitter: Fitter, keep: Callable[[int, int, Fitted], None]) -> tuple[M
                 for family in placebo_families(study):
                     drawn = removal.draws(family)
                     draws.append(removal.placebo_row(family, drawn))
-                    trials += removal.placebos(family, drawn, range(study.placebos.exact_draws))
+                    # Where placebos are tested to first order, exact draws are only its check, and one seed serves.
+                    if first or not fitter.first_order:
+                        trials += removal.placebos(family, drawn, range(study.placebos.exact_draws))
                 if first:
                     latents += latent_rows(fitter, fitted, residuals)
                 if fitter.first_order:
