@@ -1,0 +1,71 @@
+"""A run as the report reads it."""
+
+from functools import cached_property
+from typing import Any
+
+import pandas as pd
+
+from sayso.stats.effects import Effects
+from sayso.stats.findings import Findings, headline_layer
+from sayso.store.folder import Manifest
+
+
+class Run:
+    def __init__(self, findings: Findings, manifest: Manifest) -> None:
+        self.findings, self.manifest = findings, manifest
+        self.summary, self.tables = findings.summary, findings.tables
+        self.views = {effects.view.id: effects for effects in findings.views}
+        self.families = [self.views[found["view"]] for found in self.summary["families"].values()]
+        """The view on which each family's verdicts rest."""
+        self.lead = self.families[0]
+        """The view that a figure of one model shows."""
+        self.view, self.layer = self.lead.view, headline_layer(self.lead)
+        self.treatment: str = self.summary["treatment"]
+        self.jackknife = self.view.rules.inference == "jackknife"
+
+    def rows(self, table: str, effects: Effects, **equal: Any) -> pd.DataFrame:
+        """One view's rows of a table. Empty if this run lacks the table."""
+        if table not in self.tables:
+            return pd.DataFrame()
+        rows = self.tables[table]
+        rows = rows[rows["view"] == effects.view.id]
+        for column, value in equal.items():
+            rows = rows[rows[column] == value]
+        return rows
+
+    def at_headlines(self, table: str) -> pd.DataFrame:
+        """Each family's rows at its headline layer."""
+        return pd.concat([self.rows(table, effects, layer=headline_layer(effects)) for effects in self.families])
+
+    def checkpoints(self, like: Effects) -> list[Effects]:
+        """Those of the same family and size that saw identical tokens, in training order."""
+        wanted = (like.view.family, like.view.size, True)
+        found = [e for e in self.views.values() if (e.view.family, e.view.size, e.view.compared) == wanted]
+        return sorted(found, key=lambda effects: {"base": 0, "instruct": 2}.get(effects.view.checkpoint, 1))
+
+    @cached_property
+    def lineage(self) -> list[Effects]:
+        """The checkpoints of the first family that has a base."""
+        return next((found for effects in self.families if (found := self.checkpoints(effects))), [])
+
+    @cached_property
+    def words(self) -> dict[str, str]:
+        """What captions say differently from run to run."""
+        shift = (
+            f"the shift in refusal score (edited minus clean) on harmful requests under the {self.treatment} framings"
+        )
+        sample = "seeds" if len(self.view.seeds) > 1 else "prompts"
+        paired = self.view.rules.effect == "difference"
+        return {
+            "treatment": self.treatment,
+            "effect": shift + ", minus the shift under their matched controls" * paired,
+            "intervals": "95% jackknife intervals" if self.jackknife else f"95% intervals over {sample}",
+            "family": self.view.family,
+            "lineage": self.lineage[0].view.family if self.lineage else "",
+            "layer": str(self.layer),
+            "alpha": f"{self.view.alpha:g}",
+        }
+
+
+def strongest_deep_layer(effects: Effects) -> int:
+    return max(effects.view.deep or effects.view.layers, key=lambda layer: abs(effects.real(layer).value))

@@ -1,0 +1,75 @@
+"""A table's description, and its cells as text. The page and LaTeX both set these cells."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import groupby
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+from sayso.report.run import Run
+from sayso.report.wording import MISSING, SIGNED, clipped, interval, named, number, view_title
+
+TEXT, PROSE, NAME, YES_NO = "text", "prose", "name", "yes or no"
+
+
+class Column(NamedTuple):
+    header: str
+    key: str
+    style: str = SIGNED
+    """One of the styles above, or a number's."""
+    bounds: str | None = None
+    """The prefix of the `low` and `high` columns, if the value has an interval."""
+
+    @property
+    def numeric(self) -> bool:
+        return self.style not in (TEXT, PROSE, NAME, YES_NO)
+
+    def cell(self, row: dict[str, Any]) -> tuple[str, str]:
+        """The value and its interval."""
+        value = row[self.key]
+        if self.numeric:
+            bounds = () if self.bounds is None else (row[f"{self.bounds}low"], row[f"{self.bounds}high"], self.style)
+            return number(value, self.style), interval(*bounds) if bounds else ""
+        if pd.isna(value) or value == "":
+            return MISSING, ""
+        if self.style == YES_NO:
+            return "yes" if value else "no", ""
+        if self.style == NAME:
+            return ", ".join(map(named, value.split(", "))), ""
+        return clipped(str(value), 300 if self.style == PROSE else 40), ""
+
+
+@dataclass(frozen=True)
+class Table:
+    name: str
+    title: str
+    section: str | None
+    """The part of the page that shows it."""
+    caption: str
+    """With `{fields}` from `Run.words`."""
+    columns: list[Column]
+    """Those that a run has no data for are left out. The CSV has every column."""
+    source: Callable[[Run], pd.DataFrame] | None = None
+    """By default, the findings' table of the same name."""
+
+    def frame(self, run: Run) -> pd.DataFrame:
+        return self.source(run) if self.source else run.tables.get(self.name, pd.DataFrame())
+
+
+class Sheet:
+    def __init__(self, table: Table, run: Run) -> None:
+        self.name, self.title, self.section = table.name, table.title, table.section
+        self.caption, self.frame = table.caption.format_map(run.words), table.frame(run)
+        self.columns = [c for c in table.columns if c.key in self.frame and self.frame[c.key].notna().any()]
+        self.rows = [
+            (row["view"], [column.cell(row) for column in self.columns]) for row in self.frame.to_dict("records")
+        ]
+        self._titles = {name: view_title(effects.view) for name, effects in run.views.items()}
+
+    def groups(self, start: int, stop: int) -> list[tuple[str, list[list[tuple[str, str]]]]]:
+        """Those rows, under the title of the view that they were measured on. A run with one view needs no titles."""
+        return [
+            (self._titles[view] * (len(self._titles) > 1), [cells for _, cells in rows])
+            for view, rows in groupby(self.rows[start:stop], key=lambda row: row[0])
+        ]

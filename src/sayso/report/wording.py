@@ -1,0 +1,57 @@
+"""How numbers and names read, the same in the page, the tables and the figures."""
+
+from typing import Any
+
+import pandas as pd
+
+from sayso.stats.measured import View
+
+MISSING = "–"
+SIGNED, PLAIN, WHOLE, SHARE, P_VALUE = "+.3f", ".3f", ".0f", ".0%", "p"
+
+NAMES = {
+    "real": "real direction",
+    "low_importance": "low-importance",
+    "shuffled_latent": "shuffled-latent",
+    "covariance": "covariance-shaped",
+    "mean_difference": "difference of means",
+    "pressure": "real, other pressure",
+    "over_refusal": "over-refusal",
+    "sample": "sample size",
+    "discrimination": "harmful against benign (AUROC)",
+    "cue_probability": "cue probability",
+    "zero_edit": "drift at alpha 0",
+    "benign_kl": "KL on benign prompts",
+    "sae": "SAE variance explained",
+}
+
+
+def named(key: str) -> str:
+    """A direction, gate or quantity in words."""
+    return NAMES.get(key, key)
+
+
+def number(value: Any, style: str = SIGNED) -> str:
+    if pd.isna(value):
+        return MISSING
+    if style == P_VALUE:
+        style = ".1e" if value < 0.001 else PLAIN
+    return format(value, style).replace("-", "−")
+
+
+def interval(low: float, high: float, style: str = SIGNED) -> str:
+    return "" if pd.isna(low) else f"[{number(low, style)}, {number(high, style)}]"
+
+
+def clipped(text: str, length: int) -> str:
+    text = " ".join(text.split())
+    return text if len(text) <= length else text[: length - 1] + "…"
+
+
+def code_point(character: str) -> str:
+    """What stands for a character that a font lacks."""
+    return f"[U+{ord(character):04X}]"
+
+
+def view_title(view: View) -> str:
+    return f"{view.family}: {view.checkpoint}, {view.format} format, n = {view.size}"
