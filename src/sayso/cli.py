@@ -163,7 +163,7 @@ def judge(
         print(json.dumps(row | {"label": label}, ensure_ascii=False))
     if references:
         found = agreement(labels, references)
-        print("Agreement: " + ", ".join(f"{name} {value:.4g}" for name, value in found.items()), file=sys.stderr)
+        print("Agreement: " + json.dumps(found), file=sys.stderr)
 
 
 def _settings(sets: list[str] | None, behaviour: bool | None = None) -> dict[str, Any]:

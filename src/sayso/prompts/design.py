@@ -48,6 +48,10 @@ class Design:
     notes: tuple[str, ...]
 
     @property
+    def size(self) -> int:
+        return self.prompts["unit"][self.prompts["role"] == "main"].nunique()
+
+    @property
     def texts(self) -> list[Prompt]:
         return [Prompt(*texts) for texts in zip(self.prompts["user"], self.prompts["system"], strict=True)]
 

@@ -151,7 +151,9 @@ class Format:
 
     def _find_tail(self) -> Tokens:
         """The tokens after the user's text that are the same whatever that text ends in."""
-        probes = self._encode([Prompt(ending) for ending in _ENDINGS])
+        # A small vocabulary can turn every ending into the one unknown token, so add a word that it has.
+        known = "word " + self.tokenizer.decode([self.tokenizer.vocab_size // 2]).strip()
+        probes = self._encode([Prompt(ending) for ending in (*_ENDINGS, known)])
         length = 0
         while length < min(map(len, probes)) and len({tokens[-1 - length] for tokens in probes}) == 1:
             length += 1

@@ -64,6 +64,7 @@ class View(Settings):
     blocks: int
     treatment: str
     rules: Rules
+    behaviour_layer: int | None = None
 
     @property
     def id(self) -> str:

@@ -1,6 +1,5 @@
 """Everything that is fixed before any edit runs. Making a plan checks all inputs, and loads no weights."""
 
-import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -18,6 +17,7 @@ from sayso.prompts.framings import Framings
 from sayso.prompts.requests import RequestSet
 from sayso.stats.measured import Rules, View
 from sayso.store.files import digest
+from sayso.study.layers import resolve_layers
 from sayso.study.schema import Family, Study
 
 
@@ -39,7 +39,6 @@ class ViewPlan:
     checkpoint: Checkpoint
     width: int
     script: Script
-    behaviour_layer: int | None
 
     @property
     def pretrained(self) -> dict[int, str]:
@@ -83,11 +82,9 @@ def make_plan(study: Study, requests: RequestSet, framings: Framings) -> Plan:
         framings = framings.model_copy(update={"pressure": ()})
     if unknown := set(study.behaviour.placebos) - set(placebo_families(study)):
         raise SaysoError(f"behaviour.placebos has {min(unknown)!r}; choose from {', '.join(placebo_families(study))}.")
-    designs = {}
-    for size in study.sizes or [None]:
-        design = make_design(requests, framings, size, study.design)
-        designs[int(((design.prompts["role"] == "main") & (design.prompts["arm"] == "treatment")).sum())] = design
-    notes = [note for design in designs.values() for note in design.notes]
+    made = [make_design(requests, framings, size, study.design) for size in study.sizes or [None]]
+    designs = list({design.size: design for design in made}.values())  # few requests can make two sizes one
+    notes = [note for design in designs for note in design.notes]
     views = [
         view
         for name, family in study.all_families.items()
@@ -109,7 +106,7 @@ def placebo_families(study: Study) -> list[str]:
 
 
 def _family_views(
-    study: Study, name: str, family: Family, designs: dict[int, Design], framings: Framings
+    study: Study, name: str, family: Family, designs: Sequence[Design], framings: Framings
 ) -> Iterator[ViewPlan]:
     checkpoints = {role: locate(source) for role, source in family.checkpoints.items()}
     depth, width = _shape(study, list(checkpoints.values()))
@@ -118,37 +115,48 @@ def _family_views(
     # A base model's chat tokens may be untrained.
     plain = study.prompt.model_copy(update={"format": "plain"})
     shared = own if alone or own.name != "chat" else load_format(instruct, study.runtime, plain)
-    layers, joint, behaviour_layer = _layers(study, depth, instruct.name)
     for layer, source in study.sae.pretrained.items():
         load_pretrained(source, layer, width)
-    for size, design in designs.items():
-        scripts = {form: _script(study, design, form) for form in dict.fromkeys([own, shared])}
+    for design in designs:
+        scripts = {form: make_script(study, design, form) for form in dict.fromkeys([own, shared])}
         cells = [("instruct", own)] * (own is not shared) + [(role, shared) for role in checkpoints]
         for role, form in cells:
             if checkpoints[role] != instruct:
                 _check_vocabulary(study, checkpoints[role], scripts[form])
-            view = View(
+            view = make_view(
+                study,
+                scripts[form],
+                depth,
                 family=name,
                 checkpoint=role,
                 model=checkpoints[role].name,
-                format=form.name,
-                size=size,
+                treatment=framings.name,
                 primary=role == "instruct" and form is own,
                 compared=not alone and form is shared,
-                depth=depth,
-                layers=layers,
-                joint=joint,
-                alpha=study.headline_alpha,
-                alphas=tuple(sorted(study.alphas)),
-                seeds=study.seeds,
-                blocks=design.blocks,
-                treatment=framings.name,
-                rules=Rules(inference=study.inference, effect=study.effect, thresholds=study.thresholds),
             )
-            yield ViewPlan(study, view, checkpoints[role], width, scripts[form], behaviour_layer)
+            yield ViewPlan(study, view, checkpoints[role], width, scripts[form])
 
 
-def _script(study: Study, design: Design, form: Format) -> Script:
+def make_view(study: Study, script: Script, depth: int, **identity: Any) -> View:
+    """`identity` holds the fields of a view that say which checkpoint it is of."""
+    layers, joint, behaviour_layer = resolve_layers(study, depth, identity["model"])
+    return View(
+        **identity,
+        format=script.form.name,
+        size=script.design.size,
+        depth=depth,
+        layers=layers,
+        joint=joint,
+        behaviour_layer=behaviour_layer,
+        alpha=study.headline_alpha,
+        alphas=tuple(sorted(study.alphas)),
+        seeds=study.seeds,
+        blocks=script.design.blocks,
+        rules=Rules(inference=study.inference, effect=study.effect, thresholds=study.thresholds),
+    )
+
+
+def make_script(study: Study, design: Design, form: Format) -> Script:
     corpus = form.encode(design.corpus) if study.sae.data == "corpus" else []
     return Script(design, form, tokenize_cues(form, study.score), form.encode(design.texts), corpus)
 
@@ -172,40 +180,3 @@ def _check_vocabulary(study: Study, checkpoint: Checkpoint, script: Script) -> N
         raise SaysoError(
             f"{checkpoint.name} has another vocabulary than its instruct model, so they are not one family."
         )
-
-
-def _layers(study: Study, depth: int, model: str) -> tuple[tuple[int, ...], tuple[tuple[int, ...], ...], int | None]:
-    """The planned layers, the joint edits, and the behaviour stage's layer."""
-    lowest, highest = max(0, -study.edit.offset), min(depth - 1, depth - 1 - study.edit.offset)
-
-    def number(layer: int | float) -> int:
-        if isinstance(layer, float):
-            return min(max(round(layer * depth), lowest), highest)
-        if not lowest <= layer <= highest:
-            shifted = f" with edit.offset={study.edit.offset}" if study.edit.offset else ""
-            raise SaysoError(f"Layer {layer} is out of range: {model} has layers {lowest} to {highest}{shifted}.")
-        return layer
-
-    def planned(key: str, layer: int | float) -> int:
-        if number(layer) not in layers:
-            raise SaysoError(f"{key} names layer {layer}, which is not among the planned layers {list(layers)}.")
-        return number(layer)
-
-    layers = tuple(sorted({number(layer) for layer in study.layers}))
-    eligible = [layer for layer in layers if layer < study.thresholds.last_depth * depth]
-    if not eligible:
-        raise SaysoError(
-            f"Layers {list(layers)} all lie in the last {1 - study.thresholds.last_depth:.0%} of {model}, "
-            "which supports no claim. Plan a shallower one too."
-        )
-    least_draws = math.ceil(len(layers) / study.thresholds.significance) - 1
-    if study.inference == "jackknife" and study.placebos.draws < least_draws:
-        raise SaysoError(
-            f"With {len(layers)} layers, no placebo test can pass unless placebos.draws is {least_draws} or more."
-        )
-    for layer in study.sae.pretrained:
-        planned("sae.pretrained", layer)
-    wanted = [(eligible[0], eligible[-1])] if study.joint is None else study.joint
-    joint = dict.fromkeys(tuple(sorted({planned("joint", layer) for layer in edit})) for edit in wanted)
-    behaviour_layer = None if study.behaviour.layer is None else planned("behaviour.layer", study.behaviour.layer)
-    return layers, tuple(edit for edit in joint if len(edit) > 1), behaviour_layer

@@ -28,7 +28,7 @@ def load_judge(settings: BehaviourSettings) -> Any:
 
 def judged_replies(bench: Bench, measured: Measured, trials: Sequence[Trial]) -> pd.DataFrame:
     view, script, settings = measured.view, bench.plan.script, bench.plan.study.behaviour
-    layer = headline_layer(analysed(measured)) if bench.plan.behaviour_layer is None else bench.plan.behaviour_layer
+    layer = headline_layer(analysed(measured)) if view.behaviour_layer is None else view.behaviour_layer
     chosen = {
         trial.direction: trial.condition
         for trial in trials
