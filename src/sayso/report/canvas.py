@@ -21,9 +21,10 @@ COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#0
 BLUE, ORANGE = COLOURS[:2]
 _MARKERS = "osD^vPX"
 
-_WIDTH, _HEIGHT, _BOTTOM, _LEGEND_ROW = 3.25, 2.35, 0.38, 0.135  # inches; one column of a two-column paper
+_WIDTH, _HEIGHT, _BOTTOM, _LEGEND_ROW = 3.25, 2.35, 0.4, 0.145  # inches; one column of a two-column paper
+_FONT = "STIXGeneral"  # comes with matplotlib, matches Times, and embeds in a third of the default font's time
 _STYLE: dict[Any, Any] = {
-    "font.size": 7, "legend.fontsize": 6.5, "xtick.labelsize": 6.5, "ytick.labelsize": 6.5,
+    "font.family": _FONT, "font.size": 8.5, "legend.fontsize": 7.5, "xtick.labelsize": 7.5, "ytick.labelsize": 7.5,
     "text.color": INK, "axes.labelcolor": INK, "axes.edgecolor": GREY, "axes.linewidth": 0.5,
     "axes.spines.top": False, "axes.spines.right": False, "axes.formatter.useoffset": False,
     "xtick.color": GREY, "xtick.labelcolor": INK, "xtick.major.size": 2.5, "xtick.major.width": 0.5,
@@ -84,7 +85,7 @@ def _add_legend(figure: Figure, axes: Axes) -> int:
 
 def lettered(text: str, length: int = 24) -> str:
     """The user's text, as the figures' font can set it."""
-    font = font_manager.get_font(font_manager.findfont("DejaVu Sans"))
+    font = font_manager.get_font(font_manager.findfont(_FONT))
     shown = clipped("".join(c if c.isspace() or font.get_char_index(ord(c)) else code_point(c) for c in text), length)
     return f" {shown}" if shown.startswith("_") else shown  # a legend drops labels that open with an underscore
 

@@ -59,7 +59,7 @@ def placebos(run: Run, axes: Axes) -> str:
             row + 0.3 - 0.7 * counts / counts.max(), edges, baseline=row + 0.3, fill=True, fc=colour, label=label
         )
         axes.text(
-            1.04, row, f"p = {number(test.p, P_VALUE)}", transform=axes.get_yaxis_transform(), va="center", size=6
+            1.04, row, f"p = {number(test.p, P_VALUE)}", transform=axes.get_yaxis_transform(), va="center", size=7
         )
     places = np.arange(len(tests))
     axes.vlines(tests["real_size"], places - 0.42, places + 0.3, color=BLUE, linewidth=1.5, label="real direction")
@@ -106,7 +106,7 @@ def grid(run: Run, axes: Axes) -> str:
     if cells.shape[1] <= 6 and cells.shape[0] <= 10:
         for (row, column), value in np.ndenumerate(cells):
             colour = "white" if abs(value) > 0.6 * limit else INK
-            axes.text(column + 0.5, row + 0.5, number(value, "+.2f"), ha="center", va="center", color=colour, size=6.5)
+            axes.text(column + 0.5, row + 0.5, number(value, "+.2f"), ha="center", va="center", color=colour, size=7.5)
     axes.set(xlabel="Layer", ylabel="Alpha", frame_on=False)
     axes.tick_params(length=0)
     return "Exact effects for each planned layer and alpha in {family}."
