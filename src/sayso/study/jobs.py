@@ -72,7 +72,9 @@ def _measure_checkpoint(plan: Plan, job: Job, stages: Stages) -> None:
         if donor is not None:
             stages.say(f"{view.model}, with the {donor.view.checkpoint} model's directions")
             measured = load_measured(job.staged, view_folder(view))
-            measured.outcomes += transplant(fitter, fitter_of(donor))
+            crossed = transplant(fitter, fitter_of(donor))
+            again = {outcome.direction for outcome in crossed}  # a requeued job may have stored these before
+            measured.outcomes = [outcome for outcome in measured.outcomes if outcome.direction not in again] + crossed
         else:
             stages.say(f"{view.model}, {view.format} format, size {view.size}")
             measured, trials = measure(fitter, partial(save_fit, job.staged, fitter))
