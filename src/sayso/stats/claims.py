@@ -24,7 +24,7 @@ def premise_in_words(effects: Effects) -> str:
     premise, word = effects.premise, effects.view.treatment
     if not premise.excludes_zero():
         return f"The {word} framings do not clearly change the refusal score: {premise}."
-    return f"The {word} framings {'raise' if premise.value > 0 else 'lower'} the refusal score by {premise}."
+    return f"The {word} framings {'raise' if premise.value > 0 else 'lower'} the refusal score: {premise}."
 
 
 def specificity(evidence: Evidence) -> Verdict:
@@ -118,6 +118,11 @@ def depth(evidence: Evidence) -> Verdict:
     return Verdict(INCONCLUSIVE, f"{start}, but the first-order scan allows a reversal at layer {layer}. {settle}")
 
 
+def dose_in_words(effects: Effects, layer: int) -> str:
+    points = (f"{alpha:g} gives {effects.real(layer, alpha).value:+.3f}" for alpha in effects.view.doses)
+    return f"At layer {layer}, alpha {', '.join(points)}"
+
+
 def dose(evidence: Evidence) -> Verdict:
     layer, delta, alphas = evidence.headline, evidence.delta, evidence.view.doses
     if len(alphas) < 2:
@@ -126,7 +131,7 @@ def dose(evidence: Evidence) -> Verdict:
         return gated(failed)
     effect, curve = evidence.layers[layer].effect, [evidence.real(layer, alpha) for alpha in alphas]
     steps = [step * effect.sign for step in (curve[0], *(later - earlier for earlier, later in pairwise(curve)))]
-    shown = f"At layer {layer}, alpha {', '.join(f'{a:g} gives {e.value:+.3f}' for a, e in zip(alphas, curve, strict=True))}"
+    shown = dose_in_words(evidence, layer)
     if evidence.counts(effect) and all(step.value > 0 for step in steps):
         return Verdict(SUPPORTED, f"{shown}: every step goes the same way.")
     if all(point.within(delta) for point in curve):
