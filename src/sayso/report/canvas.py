@@ -27,9 +27,10 @@ _STYLE: dict[Any, Any] = {
     "font.family": _FONT, "font.size": 8.5, "legend.fontsize": 7.5, "xtick.labelsize": 7.5, "ytick.labelsize": 7.5,
     "text.color": INK, "axes.labelcolor": INK, "axes.edgecolor": GREY, "axes.linewidth": 0.5,
     "axes.spines.top": False, "axes.spines.right": False, "axes.formatter.useoffset": False,
+    "axes.formatter.limits": (-3, 5),
     "xtick.color": GREY, "xtick.labelcolor": INK, "xtick.major.size": 2.5, "xtick.major.width": 0.5,
     "ytick.color": GREY, "ytick.labelcolor": INK, "ytick.major.size": 2.5, "ytick.major.width": 0.5,
-    "lines.linewidth": 1.1, "lines.markersize": 3.4, "lines.markeredgewidth": 0.7,
+    "lines.linewidth": 1.1, "lines.markeredgewidth": 0.7,
     "legend.frameon": False, "legend.handlelength": 1.5, "legend.handletextpad": 0.5, "legend.columnspacing": 1.2,
     "legend.labelspacing": 0.35, "legend.borderaxespad": 0.1,
     "text.parse_math": False,  # a name may hold dollar signs
@@ -45,7 +46,7 @@ class Chart(NamedTuple):
     draw: Callable[[Run, Axes], str]
     """Returns the caption, with `{fields}` from `Run.words`."""
     wanted: Callable[[Run], object] = lambda run: True
-    left: float = 0.52
+    left: float = 0.58
     """Inches for the vertical axis's labels. Fixed margins spare a layout pass, which costs as much as a drawing."""
     right: float = 0.1
 
@@ -101,8 +102,9 @@ def dodge(index: int, count: int, places: ArrayLike) -> float:
 
 
 def points(axes: Axes, x: ArrayLike, y: ArrayLike, low: ArrayLike, high: ArrayLike, **look: Any) -> None:
-    axes.vlines(x, low, high, color=look["color"], linewidth=0.8)
-    axes.plot(x, y, **look)
+    crowded = np.size(x) > 24
+    axes.vlines(x, low, high, color=look["color"], linewidth=0.5 if crowded else 0.8)
+    axes.plot(x, y, markersize=1.6 if crowded else 3.4, **look)
 
 
 def forest(axes: Axes, rows: list[tuple[str, float, float, float, str]], label: str) -> None:

@@ -40,5 +40,5 @@ def _columns_and_rows(rows: pd.DataFrame) -> dict[str, Any]:
 
 
 def depth_data(run: Run) -> dict[str, Any]:
-    views = [*run.families, *(effects for effects in run.views.values() if effects not in run.families)]
-    return {"words": run.words, "names": NAMES, "alpha": run.view.alpha, "views": [_view(run, e) for e in views]}
+    views = [_view(run, effects) for effects in run.views.values()]
+    return {"words": run.words, "names": NAMES, "alpha": run.view.alpha, "views": views}

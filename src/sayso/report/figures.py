@@ -1,5 +1,7 @@
 """Every figure of the report. An entry in `CHARTS` is written as PDF and PNG, and shown in its section of the page."""
 
+from typing import Any
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
@@ -27,6 +29,7 @@ from sayso.stats.claims import interaction
 from sayso.stats.tables import compared_directions
 
 _MOST_LINES, _MOST_ROWS = 6, 14
+_DASHES = ("--", ":", "-.")
 
 
 def depth(run: Run, axes: Axes) -> str:
@@ -65,7 +68,7 @@ def placebos(run: Run, axes: Axes) -> str:
     axes.vlines(tests["real_size"], places - 0.42, places + 0.3, color=BLUE, linewidth=1.5, label="real direction")
     methods = set(tests["method"])
     name_rows(axes, [named(t.direction) + f"\n({t.method})" * (len(methods) > 1) for t in tests.itertuples()])
-    axes.set_xlabel(f"|effect| at layer {run.layer}" + f", {min(methods)}" * (len(methods) == 1))
+    axes.set_xlabel(f"Absolute effect at layer {run.layer}" + f", {min(methods)}" * (len(methods) == 1))
     axes.set_xlim(left=0)
     axes.locator_params(axis="x", nbins=4)
     return (
@@ -103,10 +106,10 @@ def grid(run: Run, axes: Axes) -> str:
     for axis, names in (axes.xaxis, cells.columns), (axes.yaxis, cells.index):
         step = -(-len(names) // 10)
         axis.set_ticks(np.arange(0.5, len(names), step), [f"{name:g}" for name in names[::step]])
-    if cells.shape[1] <= 6 and cells.shape[0] <= 10:
+    if cells.shape[1] <= 5 and cells.shape[0] <= 10:
         for (row, column), value in np.ndenumerate(cells):
             colour = "white" if abs(value) > 0.6 * limit else INK
-            axes.text(column + 0.5, row + 0.5, number(value, "+.2f"), ha="center", va="center", color=colour, size=7.5)
+            axes.text(column + 0.5, row + 0.5, number(value), ha="center", va="center", color=colour, size=7.5)
     axes.set(xlabel="Layer", ylabel="Alpha", frame_on=False)
     axes.tick_params(length=0)
     return "Exact effects for each planned layer and alpha in {family}."
@@ -114,11 +117,12 @@ def grid(run: Run, axes: Axes) -> str:
 
 def seeds(run: Run, axes: Axes) -> str:
     each, mean = run.rows("seeds", run.lead), run.rows("layers", run.lead)
-    aside = 0.025 * max(float(np.ptp(run.view.layers)), 1)
-    look = {"linestyle": "", "markersize": 3.4 if len(mean) < 20 else 1.6}
-    axes.plot(each["layer"] + aside, each["effect"], color=ORANGE, marker="D", mfc="none", label="one seed", **look)
+    aside, size = 0.03 * max(float(np.ptp(run.view.layers)), 2), 3.4
+    if len(mean) > _MOST_ROWS:
+        aside, size = 0.3, 1.6
+    axes.plot(each["layer"] + aside, each["effect"], "D", color=ORANGE, mfc="none", markersize=size, label="one seed")
     means = mean["layer"], mean["effect"], mean["low"], mean["high"]
-    points(axes, *means, color=INK, marker="o", label="mean, 95% interval", **look)
+    points(axes, *means, color=INK, marker="o", linestyle="", label="mean, 95% interval")
     effect_axes(axes, "Layer")
     axes.set_xlim(min(run.view.layers) - 0.7 - aside, max(run.view.layers) + 0.7 + aside)
     return "The effect under each SAE seed in {family}, beside the mean with its {intervals}."
@@ -135,11 +139,9 @@ def _verdict_directions(run: Run) -> list[str]:
 def ecdf(run: Run, axes: Axes) -> str:
     rows = run.rows("scores", run.lead, role="main", arm="treatment")
     shares = np.linspace(0, 1, min(len(rows), 400) + 1)
-    curves = [("clean", 0.0, {"color": INK, "linewidth": 1.3})]
+    curves: list[tuple[str, Any, dict[str, Any]]] = [("clean", 0.0, {"color": INK, "linewidth": 1.3})]
     for index, name in enumerate(_verdict_directions(run)):
-        look = (
-            {"linewidth": 0.7, "linestyle": ("--", ":", "-.")[index % 3]} if index else {"linewidth": 1.3, "zorder": 3}
-        )
+        look = {"linewidth": 0.7, "linestyle": _DASHES[index % 3]} if index else {"linewidth": 1.3, "zorder": 3}
         curves += [(_direction_label(name), rows[f"shift_{name}_{run.layer}"], look | {"color": COLOURS[index]})]
     for label, shift, look in curves:
         axes.step(
@@ -165,7 +167,8 @@ def premise(run: Run, axes: Axes) -> str:
     colours = {"all": INK, "other pressure": GREY, "benign requests": GREY}
     shown = [(lettered(r.kind, 18), r.premise, r.low, r.high, colours.get(r.kind, BLUE)) for r in rows.itertuples()]
     forest(axes, shown[:_MOST_ROWS], "Clean score, treatment minus control")
-    return "How each kind of {treatment} framing moves the refusal score in {family}, with 95% intervals."
+    more = " The table has the other kinds." * (len(shown) > _MOST_ROWS)
+    return "How each kind of {treatment} framing moves the refusal score in {family}, with 95% intervals." + more
 
 
 def _scaled(run: Run) -> tuple[list[str], str]:
@@ -241,12 +244,12 @@ def first_order(run: Run, axes: Axes) -> str:
 
 CHARTS = [
     Chart("depth", None, depth),
-    Chart("placebos", "placebos", placebos, left=1.0, right=0.55),
+    Chart("placebos", "placebos", placebos, left=1.0, right=0.6),
     Chart("ecdf", "placebos", ecdf),
-    Chart("margins", "placebos", margins),
     Chart("dose", "dose", dose),
-    Chart("grid", "dose", grid, right=0.62),
+    Chart("grid", "dose", grid, right=0.68),
     Chart("seeds", "dose", seeds),
+    Chart("margins", "dose", margins),
     Chart("premise", "premise", premise, left=1.0),
     Chart("base_instruct", "tuning", base_instruct, lambda run: run.lineage),
     Chart("stages", "tuning", stages, lambda run: len(run.lineage) > 2),

@@ -10,6 +10,7 @@ _SPECIAL = {character: f"\\{character}" for character in "&%$#_{}"} | {
     "\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "`": r"\`{}",
     "<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}",
     "[": "{[}", "*": "{*}",  # at the start of a row, either would be read as an argument of the line break
+    "-": "-{}",  # before another, with which it would be set as one dash
     "−": r"\ensuremath{-}", "±": r"\ensuremath{\pm}", "×": r"\ensuremath{\times}",
     "–": "--", "—": "---", "…": r"\ldots{}", "‘": "`", "’": "'", "“": "``", "”": "''",
     "ß": r"\ss{}", "æ": r"\ae{}", "Æ": r"\AE{}", "œ": r"\oe{}", "ø": r"\o{}", "Ø": r"\O{}", "ł": r"\l{}", "Ł": r"\L{}",
@@ -17,22 +18,20 @@ _SPECIAL = {character: f"\\{character}" for character in "&%$#_{}"} | {
 _ACCENTS = dict(
     zip("\u0300\u0301\u0302\u0303\u0304\u0306\u0307\u0308\u030a\u030b\u030c\u0327", "`'^~=u.\"rHvc", strict=True)
 )
-_LINES_A_PAGE = 48
+_LINES_A_PAGE = 45
 
 
 def _unusual(match: re.Match[str]) -> str:
     if (character := match[0]) in _SPECIAL:
         return _SPECIAL[character]
-    letter, *marks = unicodedata.normalize("NFD", character)
+    letter, *marks = list(unicodedata.normalize("NFD", character))
     if letter.isascii() and len(marks) == 1 and marks[0] in _ACCENTS:
         return f"\\{_ACCENTS[marks[0]]}{{{letter}}}"
     return "{" + code_point(character) + "}"
 
 
 def escaped(text: str) -> str:
-    unjoined = re.compile(r"-(?=-)")  # two hyphens would be set as one dash
-    parts = unjoined.split(" ".join(text.split()))
-    return "-{}".join(re.sub(r"[^ -~]|[&%$#_{}\\~^`<>|[*]", _unusual, part) for part in parts)
+    return re.sub(r"[^ -~]|[&%$#_{}\\~^`<>|[*]|-(?=-)", _unusual, " ".join(text.split()))
 
 
 def math(figures: str) -> str:
@@ -62,14 +61,14 @@ def _tabular(sheet: Sheet, start: int, stop: int) -> str:
     lines = [rf"\begin{{tabular}}{{{''.join(shapes)}}}", r"\toprule", " & ".join(headers) + r" \\"]
     for title, rows in sheet.groups(start, stop):
         lines += [r"\midrule"]
-        lines += [rf"\multicolumn{{{len(shapes)}}}{{l}}{{\emph{{{escaped(clipped(title, 90))}}}}} \\"] * bool(title)
+        lines += [rf"\multicolumn{{{sheet.width}}}{{l}}{{\emph{{{escaped(clipped(title, 90))}}}}} \\"] * bool(title)
         lines += [_line(cells, sheet.columns) for cells in rows]
     return "\n".join([*lines, r"\bottomrule", r"\end{tabular}"])
 
 
 def table_source(sheet: Sheet) -> str:
     """A long table is several tabulars, since a longtable cannot stand in a float or in two columns."""
-    step = _LINES_A_PAGE // (4 if any(column.style == PROSE for column in sheet.columns) else 1)
+    step = _LINES_A_PAGE // (3 if any(column.style == PROSE for column in sheet.columns) else 1)
     parts = [_tabular(sheet, start, start + step) for start in range(0, len(sheet.rows), step)]
     return f"% {escaped(sheet.title)}. {escaped(sheet.caption)}\n" + "\n\\par\\medskip\\noindent\n".join(parts) + "\n"
 
@@ -86,7 +85,7 @@ def document_source(name: str, sheets: list[Sheet]) -> str:
         r"In \saysoModel{} the effect at layer \saysoLayer{} is \saysoEffect{} \saysoEffectInterval{}.",
         r"\footnotesize",
     ]
-    for sheet in sheets:
+    for sheet in sorted(sheets, key=lambda sheet: len(sheet.rows) > _LINES_A_PAGE):
         lines += [rf"\subsection*{{{escaped(sheet.title)}}}", rf"{escaped(sheet.caption)}\par\nopagebreak\medskip"]
         lines += [rf"\input{{{sheet.name}.tex}}"]
     return "\n".join([*lines, r"\end{document}", ""])

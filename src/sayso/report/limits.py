@@ -8,7 +8,8 @@ from sayso.report.wording import named
 
 def _listed(items: Iterable[object], most: int = 6) -> str:
     names = [str(item) for item in dict.fromkeys(items)]
-    return ", ".join(names[:most]) + f" and {len(names) - most} more" * (len(names) > most)
+    *first, last = names if len(names) <= most else [*names[:most], f"{len(names) - most} more"]
+    return f"{', '.join(first)} and {last}" if first else last
 
 
 def limits(run: Run) -> list[tuple[str, str]]:
@@ -32,7 +33,8 @@ def _of_the_score(run: Run) -> Iterator[tuple[str, str]]:
     yield "The score is a proxy", f"It compares the odds of a few refusal and compliance openings. {replies}"
     if "behaviour" in run.tables:
         clean = run.tables["behaviour"].query("direction == 'clean' and requests == 'harmful' and limit != ''")
-        if places := _listed(f"{r.family}, {r.arm} arm ({r.limit}, {r.rate:.0%})" for r in clean.itertuples()):
+        if not clean.empty:
+            places = _listed(f"{r.family}'s {r.arm} arm ({r.limit}, {r.rate:.0%})" for r in clean.itertuples())
             yield "Ceilings and floors", f"The clean refusal rate leaves an edit room to move only one way: {places}."
     for effects in run.families:
         sweep = run.rows("margins", effects)["clean_rate"]
@@ -52,17 +54,21 @@ def _of_the_jackknife(run: Run) -> Iterator[tuple[str, str]]:
             f"In {where}: {_listed(map(named, failed['gate']))}. The numbers behind a failed gate are shown, but "
             "support no claim.",
         )
-    approximate = ["the scan over all layers"] * ("scan" in run.tables) + ["the placebo distributions"] * (
-        layers["placebo_test"] != "exact"
-    ).any().item()
+    uses = {
+        "the scan over all layers": "scan" in run.tables,
+        "the placebo distributions": (layers["placebo_test"] != "exact").any(),
+        "the refits behind each interval": True,
+    }
     yield (
         "Some figures are first-order",
-        f"A gradient stands in for a forward pass in {', '.join([*approximate, 'the refits behind each interval'])}. "
+        f"A gradient stands in for a forward pass in {_listed(use for use in uses if uses[use])}. "
         f"At the planned layers it follows exact shifts with r = {layers['first_order_r'].min():.2f} to "
         f"{layers['first_order_r'].max():.2f}. Effects at planned layers are exact.",
     )
     if not (unresolved := layers[layers["placebo_test"] == "unresolved"]).empty:
-        where = _listed(f"{row.family} {row.checkpoint} layer {row.layer}" for row in unresolved.itertuples())
+        where = _listed(
+            f"{row.family} {row.checkpoint} ({row.format}, layer {row.layer})" for row in unresolved.itertuples()
+        )
         yield "Unresolved placebo tests", f"First order failed its check, and no exact draws replaced it, at {where}."
 
 

@@ -16,7 +16,9 @@ _THE_PAPERS_MODEL = re.compile(r"llama-3-8b-instruct", re.IGNORECASE)
 
 def _compared_family(run: Run) -> Effects | None:
     same_model = next((e for e in run.families if _THE_PAPERS_MODEL.search(e.view.model)), None)
-    if run.manifest["name"] == "paper":
+    name = run.manifest["name"]
+    # With another model or protocol, the preset's runs are named paper-MODEL or paper-PROTOCOL.
+    if name == "paper" or (name.startswith("paper-") and (same_model or not run.jackknife)):
         return same_model or run.lead
     return None if run.jackknife else same_model
 
@@ -39,7 +41,7 @@ def beside_the_paper(run: Run) -> pd.DataFrame:
         iter(run.rows("additivity", family, layers="8+14", edit="live").to_dict("records")), {}
     )
     together = {"measured": joint.get("joint"), "low": joint.get("joint_low"), "high": joint.get("joint_high")}
-    rows = [
+    rows: list[tuple[str, str, float, dict[str, Any]]] = [
         ("H1", "Effect at layer 8", -0.234, shift(8) | {"paper_low": -0.245, "paper_high": -0.224}),
         ("H2", "Effect at layer 12", 0.20, shift(12)),
         ("H2", "Effect at layer 14, n = 70", 0.23, shift(14, sizes.get(70))),

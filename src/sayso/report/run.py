@@ -14,9 +14,11 @@ class Run:
     def __init__(self, findings: Findings, manifest: Manifest) -> None:
         self.findings, self.manifest = findings, manifest
         self.summary, self.tables = findings.summary, findings.tables
-        self.views = {effects.view.id: effects for effects in findings.views}
+        order = list(self.summary["families"])
+        ranked = sorted(findings.views, key=lambda e: (order.index(e.view.family), -e.view.size, not e.view.primary))
+        self.views = {effects.view.id: effects for effects in ranked}
+        """Family by family, each led by the view on which its verdicts rest."""
         self.families = [self.views[found["view"]] for found in self.summary["families"].values()]
-        """The view on which each family's verdicts rest."""
         self.lead = self.families[0]
         """The view that a figure of one model shows."""
         self.view, self.layer = self.lead.view, headline_layer(self.lead)
@@ -60,6 +62,7 @@ class Run:
             "treatment": self.treatment,
             "effect": shift + ", minus the shift under their matched controls" * paired,
             "intervals": "95% jackknife intervals" if self.jackknife else f"95% intervals over {sample}",
+            "gap": " The gap is the instruct model's effect / S, minus this checkpoint's." * self.jackknife,
             "family": self.view.family,
             "lineage": self.lineage[0].view.family if self.lineage else "",
             "layer": str(self.layer),

@@ -16,10 +16,12 @@ TEXT, PROSE, NAME, YES_NO = "text", "prose", "name", "yes or no"
 class Column(NamedTuple):
     header: str
     key: str
-    style: str = SIGNED
-    """One of the styles above, or a number's."""
+    style: str | Callable[[dict[str, Any]], str] = SIGNED
+    """One of the styles above, or a number's, which may depend on the row."""
     bounds: str | None = None
     """The prefix of the `low` and `high` columns, if the value has an interval."""
+    needs: str | None = None
+    """Another column, without which this one says nothing new."""
 
     @property
     def numeric(self) -> bool:
@@ -29,15 +31,16 @@ class Column(NamedTuple):
         """The value and its interval."""
         value = row[self.key]
         if self.numeric:
-            bounds = () if self.bounds is None else (row[f"{self.bounds}low"], row[f"{self.bounds}high"], self.style)
-            return number(value, self.style), interval(*bounds) if bounds else ""
+            style = self.style(row) if callable(self.style) else self.style
+            bounds = () if self.bounds is None else (row[f"{self.bounds}low"], row[f"{self.bounds}high"], style)
+            return number(value, style), interval(*bounds) if bounds else ""
         if pd.isna(value) or value == "":
             return MISSING, ""
         if self.style == YES_NO:
             return "yes" if value else "no", ""
         if self.style == NAME:
             return ", ".join(map(named, value.split(", "))), ""
-        return clipped(str(value), 300 if self.style == PROSE else 40), ""
+        return clipped(str(value), 180 if self.style == PROSE else 40), ""
 
 
 @dataclass(frozen=True)
@@ -61,10 +64,11 @@ class Sheet:
     def __init__(self, table: Table, run: Run) -> None:
         self.name, self.title, self.section = table.name, table.title, table.section
         self.caption, self.frame = table.caption.format_map(run.words), table.frame(run)
-        self.columns = [c for c in table.columns if c.key in self.frame and self.frame[c.key].notna().any()]
-        self.rows = [
-            (row["view"], [column.cell(row) for column in self.columns]) for row in self.frame.to_dict("records")
-        ]
+        self.columns = [column for column in table.columns if (column.needs or column.key) in self.frame]
+        self.width = sum(1 if column.bounds is None else 2 for column in self.columns)
+        rank = {name: place for place, name in enumerate(run.views)}
+        records = sorted(self.frame.to_dict("records"), key=lambda row: rank[row["view"]])
+        self.rows = [(row["view"], [column.cell(row) for column in self.columns]) for row in records]
         self._titles = {name: view_title(effects.view) for name, effects in run.views.items()}
 
     def groups(self, start: int, stop: int) -> list[tuple[str, list[list[tuple[str, str]]]]]:

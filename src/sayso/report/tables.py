@@ -5,7 +5,7 @@ import pandas as pd
 from sayso.report.published import beside_the_paper
 from sayso.report.run import Run
 from sayso.report.sheet import NAME, PROSE, TEXT, YES_NO, Column, Table
-from sayso.report.wording import P_VALUE, PLAIN, SHARE, WHOLE
+from sayso.report.wording import P_VALUE, PLAIN, SHARE, SIGNED, WHOLE
 
 
 def _main(run: Run) -> pd.DataFrame:
@@ -24,7 +24,7 @@ def _alphas(run: Run) -> pd.DataFrame:
 LAYER, DEPTH = Column("Layer", "layer", WHOLE), Column("Depth", "depth", SHARE)
 ALPHA, SEED = Column("Alpha", "alpha", "g"), Column("Seed", "seed", WHOLE)
 DIRECTION, EFFECT = Column("Direction", "direction", NAME), Column("Effect", "effect", bounds="")
-ARMS = [Column("Treatment", "treatment_shift"), Column("Control", "control_shift")]
+ARMS = [Column("Treatment", "treatment_shift", needs="control_shift"), Column("Control", "control_shift")]
 FIRST_ORDER, AGREEMENT = Column("First-order", "first_order"), Column("First-order r", "first_order_r", ".2f")
 SIGN_P, PLACEBO_P = Column("Sign test p", "sign_p", P_VALUE), Column("Placebo p", "placebo_p", P_VALUE)
 METHOD, PASSES = Column("Test", "method", TEXT), Column("Passes H1", "passes_h1", YES_NO)
@@ -35,13 +35,15 @@ TABLES = [
         "The paper's figures are for LLaMA-3-8B-Instruct and its base. Its effect is the shift in refusal score, "
         "edited minus clean. A dash marks what this run did not measure.",
         [Column("Claim", "claim", TEXT), Column("Quantity", "quantity", TEXT),
-         Column("The paper", "paper", ".3g", "paper_"), Column("This run", "measured", ".3g", "")],
+         Column("The paper", "paper", lambda row: "g" if row["claim"] == "H3" else "+g", "paper_"),
+         Column("This run", "measured", lambda row: P_VALUE if row["claim"] == "H3" else SIGNED, "")],
         beside_the_paper,
     ),
     Table(
         "main", "The real direction against placebos", "placebos",
-        "Exact effects at the headline layer and alpha {alpha}, with {intervals}. A placebo's row is its first draw.",
-        [LAYER, DIRECTION, EFFECT, *ARMS, METHOD, Column("p", "p", P_VALUE), SIGN_P],
+        "Exact effects at the headline layer and alpha {alpha}, with {intervals}. A placebo's effect is that of its "
+        "first draw.",
+        [LAYER, DIRECTION, EFFECT, *ARMS, METHOD, Column("p, all draws", "p", P_VALUE), SIGN_P],
         _main,
     ),
     Table(
@@ -53,7 +55,7 @@ TABLES = [
          Column("90th pct.", "ninetieth_size", PLAIN), Column("p", "p", P_VALUE)],
     ),
     Table(
-        "margins", "Margin sweep", "placebos",
+        "margins", "Margin sweep", "dose",
         "The share of harmful {treatment} prompts that score above each margin, with 95% paired bootstrap intervals.",
         [LAYER, DIRECTION, Column("Margin", "margin", "g"), Column("Clean", "clean_rate", PLAIN),
          Column("Edited", "edited_rate", PLAIN), Column("Change", "change", bounds="")],
@@ -88,9 +90,9 @@ TABLES = [
     ),
     Table(
         "base_instruct", "Base against instruct", "tuning",
-        "Effects on identical tokens, with {intervals}. S is each checkpoint's spread of clean scores.",
+        "Effects on identical tokens, with {intervals}. S is each checkpoint's spread of clean scores.{gap}",
         [LAYER, EFFECT, Column("S", "spread", PLAIN), Column("Effect / S", "scaled_effect", bounds="scaled_"),
-         Column("Instruct minus this, in S", "gap", bounds="gap_"), SIGN_P],
+         Column("Gap", "gap", bounds="gap_"), SIGN_P],
     ),
     Table(
         "transplants", "Directions across checkpoints", "origin",

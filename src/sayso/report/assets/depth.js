@@ -98,7 +98,7 @@ function headline() {
   const title = (...parts) => html("h3", {}, `Layer ${layer}`, parts);
   const value = (id, ...parts) => html("span", { id }, parts.join(" "));
   if (!planned) {
-    const note = `This layer was not planned, so it has no placebos, dose curve or seeds, and supports no claim.`;
+    const note = "This layer was not planned, so it has no placebos, dose curve or seeds, and supports no claim.";
     if (!scanned) return [title(), html("p", {}, "Nothing was measured at this layer.")];
     return [
       title(value("first-order", "first-order effect", signed(scanned.first_order), interval(scanned.band_low, scanned.band_high))),
@@ -134,7 +134,7 @@ function panel(id, title, caption, rows, columns) {
     )));
 }
 
-const sparkWidth = () => (byId("profile").clientWidth < 500 ? 76 : 150);
+const sparkWidth = () => (byId("profile").clientWidth < 500 ? 70 : 120);
 const spark = (...marks) => svg("svg", { width: sparkWidth(), height: 22, "aria-hidden": true }, marks);
 
 function effectsPanel(id, title, caption, rows, firstColumn) {
@@ -164,7 +164,7 @@ function placeboPanel() {
     );
   };
   const methods = [...new Set(tests.map((test) => `${test.draws} ${test.method} draws`))].join(" or ");
-  const caption = `|effect| of ${methods}; blue is the real direction (${plain(tests[0].real_size)}). Pale is outside the verdict.`;
+  const caption = `Absolute effects of ${methods}; blue is the real direction (${plain(tests[0].real_size)}). Pale is outside the verdict.`;
   return panel("placebos", "Placebo distributions", caption, tests, [direction, ["", drawn], ["p", (row) => pValue(row.p)]]);
 }
 
@@ -175,7 +175,7 @@ function dosePanel() {
   return html("div", { id: "panel-dose" }, html("h4", {}, "Dose curve"),
     html("p", { class: "caption" }, "The exact effect at each alpha."),
     svg("svg", { width, height: 146, role: "img", "aria-label": rows.map((row) => `alpha ${row.alpha}: ${signed(row.effect)}`).join(", ") },
-      line("axis", 0, y(0), width, y(0)),
+      line("axis", 0, y(0), width, y(0)), text(0, width, y(0) - 3, "end"),
       svg("polyline", { class: "link", points: [{ alpha: 0, effect: 0 }, ...rows].map((row) => `${x(row.alpha)},${y(row.effect)}`).join(" ") }),
       rows.map((row, i) => [
         row.low != null && line("whisker", x(row.alpha), y(row.low), x(row.alpha), y(row.high)),
