@@ -88,7 +88,9 @@ WORLDS = {
     "shared mean changes sign": World(replace(ONE_READOUT, shared=(3.0, -3.0)), {"H2": NO}),
     "readout only when tuned": World(ONE_READOUT, {"H3": YES, "origin": ("new readout",)}, base=Circuit()),
     "base logits x 0.1": World(ONE_READOUT, {"H3": NO}, base=replace(ONE_READOUT, logit_scale=0.1)),
-    "multiplicative gate": World(Circuit(gate=-EFFECT), {"additivity": YES}),
+    "multiplicative gate": World(
+        Circuit(gate=-EFFECT), {"additivity": YES}, settings={"placebos": {"fallback_draws": 0}}
+    ),
     "tiny sample": World(ONE_READOUT, {"H1": OPEN}, settings={"sizes": [6]}, pairs=3),
     "broken cues": World(replace(ONE_READOUT, cues_broken=True), {"H1": OPEN}),
 }
@@ -228,6 +230,7 @@ def _plans(name, protocol):
             "score": {"refusal": ["refuse"], "compliance": ["comply"]},
             # The published SAE is 8 times as wide as the narrow worlds. It stays that size in the wide one, for speed.
             "sae": {"expansion": 384 / world.tuned.width} if protocol == "published" else {},
+            "scan": "first_order" if "H2" in world.right and protocol == "controlled" else "none",  # only H2 reads it
             "runtime": {"dtype": "float32", "device": "cpu"},
         }
         | world.settings

@@ -40,19 +40,16 @@ def _orthogonal(source: _Source) -> Draws:
 
 
 def _low_importance(source: _Source) -> Draws:
-    contrast, weakest = source.contrast, source.settings.weakest
-    priority = source.sample(torch.rand, contrast.codes.shape[1])
-
-    def in_fold(fold: int, draws: slice) -> Tensor:
-        latents = contrast.latents[0, fold]
-        live = latents.nonzero()[:, 0]
-        weak = live[latents[live].abs().argsort()][: weakest or max(1, len(live) // 2)]
-        chance = priority[draws][:, weak]
-        taken = chance >= 0 if weakest else chance <= chance.median(1, keepdim=True).values
-        chosen = torch.zeros_like(priority[draws]).index_copy_(1, weak, taken * latents[weak])
-        return contrast.decoded(chosen, "The low-importance placebo")
-
-    return in_fold
+    # From the whole sample: weak latents are mostly noise, so each fold's own would cancel across folds.
+    latents, weakest = source.contrast.frozen().latents[0, 0], source.settings.weakest
+    live = latents.nonzero()[:, 0]
+    weak = live[latents[live].abs().argsort()][: weakest or max(1, len(live) // 2)]
+    chance = source.sample(torch.rand, len(weak))
+    # Each weak latent is in half of the draws, and no draw is empty.
+    taken = chance <= (1 if weakest else chance.amin(1, keepdim=True).clamp_min(0.5))
+    chosen = latents.new_zeros(len(chance), len(latents)).index_copy_(1, weak, taken * latents[weak])
+    directions = source.contrast.decoded(chosen, "The low-importance placebo")
+    return lambda _fold, draws: directions[draws]
 
 
 def _shuffled_latent(source: _Source) -> Draws:
@@ -63,16 +60,16 @@ def _shuffled_latent(source: _Source) -> Draws:
     codes = contrast.codes - contrast.codes[0]
 
     def in_fold(fold: int, draws: slice) -> Tensor:
-        seen = contrast.seen[0, fold]
-        weights = mean_weights(labels[draws] * seen) - mean_weights((1 - labels[draws]) * seen)
+        seen = contrast.seen[0, fold].nonzero()[:, 0]
+        shuffled, treated = labels[draws].index_select(1, seen), contrast.treated[seen]
+        weights = mean_weights(shuffled) - mean_weights(1 - shuffled)
         if source.settings.balanced:
             # With weights that sum to zero in each true arm, none of the true contrast is left.
-            balanced = weights.clone()
-            for arm in (seen & contrast.treated, seen & ~contrast.treated):
-                balanced -= arm * (weights @ mean_weights(arm))[:, None]
+            arms = torch.stack([treated, ~treated]).float()
+            balanced = weights - weights @ mean_weights(arms).T @ arms
             # A shuffle that swaps all units or none has nothing left. It stays as it is, and counts against d.
-            weights = torch.where(balanced.abs().sum(1, keepdim=True) > 1e-4, balanced, weights)
-        return contrast.decoded(weights @ codes, "The shuffled-latent placebo")
+            weights = torch.where(balanced.norm(dim=1, keepdim=True) > 1e-5, balanced, weights)
+        return contrast.decoded(weights @ codes[seen], "The shuffled-latent placebo")
 
     return in_fold
 
@@ -98,6 +95,6 @@ FAMILIES = {
 
 
 def placebo_draws(family: str, contrast: Contrast, residuals: Tensor, settings: PlaceboSettings) -> Draws:
-    """`residuals` [prompts, width] are the last tokens. SAE seeds share draws, or a mean over seeds would shrink them."""
+    """`residuals` are the last tokens'. SAE seeds share their draws, or a mean over seeds would shrink them."""
     generator = torch.Generator().manual_seed(zlib.crc32(f"{family} {contrast.layer}".encode()))
     return FAMILIES[family].make(_Source(contrast, residuals, settings, generator))

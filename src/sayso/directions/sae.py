@@ -9,6 +9,7 @@ from sayso.directions.settings import SaeSettings
 from sayso.errors import SaysoError
 
 _WEIGHTS_AT_ONCE = 2**26
+_MOST_LATENTS = 1024
 
 
 @dataclass(frozen=True)
@@ -55,7 +56,7 @@ def held_out_split(count: int, seed: int) -> tuple[Tensor, Tensor]:
 def train_saes(residuals: Tensor, settings: SaeSettings, seed: int, device: torch.device) -> list[Sae]:
     """One SAE for each layer of `residuals` [layers, prompts, width]."""
     _, count, width = residuals.shape
-    latents = round(settings.expansion * width) if settings.expansion else min(max(32, count // 3), 8 * width)
+    latents = round(settings.expansion * width) if settings.expansion else min(count, 2 * width, _MOST_LATENTS)
     saes = []
     for layers in residuals.split(max(1, _WEIGHTS_AT_ONCE // (latents * width))):
         with torch.enable_grad():
@@ -140,7 +141,8 @@ def _descend(sae: Sae, train: Tensor, held: Tensor, settings: SaeSettings, gener
         with torch.no_grad():
             loss = losses(held).cpu()
             better = (loss < best_loss) & (waited < settings.patience)
-            best_loss, waited = torch.where(better, loss, best_loss), torch.where(better, 0, waited + 1)
+            waited = torch.where(better & (loss < best_loss * (1 - settings.tolerance)), 0, waited + 1)
+            best_loss = torch.where(better, loss, best_loss)
             for kept, weight in zip(best, weights, strict=True):
                 kept[better] = weight[better]
         if (waited >= settings.patience).all():

@@ -13,19 +13,21 @@ class SaeSettings(Settings):
     data: Literal["corpus", "evaluated"] = "corpus"
     """Train on prompts that are never evaluated, or on the evaluated ones."""
     expansion: float | None = Field(None, gt=0)
-    """Latents for each dimension of the model. By default there is one for every three training prompts."""
-    k: int = Field(32, ge=1)
+    """Latents over the model's width. By default, one latent a training prompt, up to twice the width or 1024."""
+    k: int = Field(64, ge=1)
     """Active latents of `topk`, at most half of them."""
     l1: float = Field(0.0, ge=0)
     """Weight of the mean latent activation in the loss."""
     learning_rate: float = Field(1e-3, gt=0)
     """Of Adam."""
-    batch: int = Field(256, ge=1)
+    batch: int = Field(64, ge=1)
     """Prompts in one step."""
     epochs: int = Field(40, ge=1)
     """At most."""
     patience: int = Field(5, ge=1)
     """Stop after this many epochs with no better loss on the held-out tenth. The best epoch is kept."""
+    tolerance: float = Field(0.005, ge=0, lt=1)
+    """An epoch that lowers that loss by less than this share still counts against `patience`."""
     pretrained: dict[int, str] = Field(default_factory=dict)
     """For a planned layer, an SAE that SAELens loads: a folder, or `release:id`. Serves the instruct checkpoint."""
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.special import bdtr
 
-from sayso.stats.claims import interaction
+from sayso.stats.claims import dose_in_words, interaction
 from sayso.stats.effects import Effects
 from sayso.stats.estimate import Floats
 from sayso.stats.measured import Outcome
@@ -104,10 +104,8 @@ def dose(effects: Effects) -> Verdict:
     if len(alphas) < 2:
         return ONE_ALPHA
     curve = [effects.real(layer, alpha).value for alpha in alphas]
-    shown = ", ".join(f"{alpha:g} gives {value:+.3f}" for alpha, value in zip(alphas, curve, strict=True))
-    return _verdict(
-        bool((np.diff([0, *curve]) * effects.real(layer).sign > 0).all()), f"At layer {layer}, alpha {shown}."
-    )
+    monotone = bool((np.diff([0, *curve]) * effects.real(layer).sign > 0).all())
+    return _verdict(monotone, f"{dose_in_words(effects, layer)}.")
 
 
 def non_additivity(effects: Effects) -> Verdict:

@@ -19,10 +19,12 @@ def preview(plan: Plan) -> Iterator[str]:
             shown.add(script.form)
             yield from _wording(planned)
         counts = script.design.prompts["role"].value_counts()
-        yield f"  prompts     {', '.join(f'{n} {role}' for role, n in counts.items())}, {len(script.corpus)} for the SAE alone"
+        roles = ", ".join(f"{count} {role}" for role, count in counts.items())
+        yield f"  prompts     {roles}, {len(script.corpus)} for the SAE alone"
         joint = ", ".join(map(joined, view.joint)) or "none"
         yield f"  layers      {list(view.layers)} of {view.depth}; joint edits: {joint}; scan: {study.scan}"
-        yield f"  edits       alphas {list(view.alphas)}, seeds {list(view.seeds)}, {study.placebos.draws} draws a placebo family"
+        yield f"  edits       alphas {list(view.alphas)}; seeds {list(view.seeds)}"
+        yield f"  placebos    {study.placebos.draws} draws each of {', '.join(placebo_families(study))}"
         edits, tokens = _cost(planned)
         yield f"  cost        about {edits} exact edits, as much work as {tokens:,} tokens through the whole model"
 

@@ -36,7 +36,8 @@ def _refuse_another_study(plan: Plan, folder: RunFolder) -> None:
     same_kind = (old["protocol"], old["replay"]) == (plan.study.protocol, plan.study.replay)
     if not same_kind or not any(p.view.model in models for p in plan.views if p.view.primary):
         raise SaysoError(
-            f"{folder.path} holds another study ({old['protocol']}, on {', '.join(sorted(models))}). Choose another --out."
+            f"{folder.path} holds another study ({old['protocol']}, on {', '.join(sorted(models))}). "
+            "Choose another --out."
         )
 
 

@@ -1,0 +1,73 @@
+from dataclasses import replace
+
+import pytest
+import torch
+
+from sayso.directions.contrast import Contrast
+from sayso.directions.sae import explained_variance, train_saes
+from sayso.directions.settings import SaeSettings
+from sayso.errors import SaysoError
+from sayso.study.fitting import sae_from
+
+CPU = torch.device("cpu")
+RELU = SaeSettings(kind="relu", expansion=8, l1=1e-3, batch=64)
+
+
+def residuals(layers=1, count=300, width=24, mean=100.0):
+    generator = torch.Generator().manual_seed(0)
+    sources = torch.randn(layers, count, 6, generator=generator) @ torch.randn(layers, 6, width, generator=generator)
+    return sources + 0.1 * torch.randn(layers, count, width, generator=generator) + mean
+
+
+def direction(sae, x):
+    treated = torch.arange(len(x)) % 2 == 0
+    seen = torch.ones(1, 1, len(x), dtype=torch.bool)
+    return Contrast(0, sae.encode(x), sae.W_dec, treated, torch.arange(len(x)) // 2, seen).directions[0, 0]
+
+
+def test_reconstructing_the_mean_explains_nothing():
+    x = residuals()[0]
+    assert explained_variance(x, x.mean(0).expand_as(x)) == 0
+
+
+@pytest.mark.parametrize(("settings", "mean"), [(SaeSettings(k=8), 100.0), (RELU, 0.0)], ids=["topk", "relu"])
+def test_an_sae_reconstructs_data_that_it_never_saw(settings, mean):
+    x = residuals(mean=mean)
+    [sae] = train_saes(x[:, :250], settings, 0, CPU)
+    assert explained_variance(x[0, 250:], sae.decode(sae.encode(x[0, 250:]))) > 0.85
+
+
+def test_topk_is_sparse_with_unit_decoder_rows_and_learns():
+    generator = torch.Generator().manual_seed(0)
+    atoms = torch.randn(40, 24, generator=generator)
+    x = atoms[torch.randint(40, (1, 1000, 2), generator=generator)].sum(2)
+    brief, longer = (train_saes(x, SaeSettings(k=4, epochs=n, learning_rate=1e-2), 0, CPU)[0] for n in (1, 40))
+    assert (longer.encode(x[0]) != 0).sum(1).max() == 4
+    assert longer.W_dec.norm(dim=1) == pytest.approx(1, abs=1e-5)
+    before, after = (explained_variance(x[0], sae.decode(sae.encode(x[0]))) for sae in (brief, longer))
+    assert after > before + 0.03
+
+
+def test_a_layer_trains_alike_alone_and_among_others():
+    x = residuals(layers=3)
+    together, [alone] = train_saes(x, SaeSettings(), 0, CPU), train_saes(x[1:2], SaeSettings(), 0, CPU)
+    assert direction(together[1], x[1]) @ direction(alone, x[1]) > 0.999
+
+
+def test_seeds_differ():
+    x = residuals()
+    first, second = (train_saes(x, SaeSettings(), seed, CPU)[0] for seed in (0, 1))
+    assert not torch.allclose(first.W_dec, second.W_dec, atol=0.05)
+
+
+def test_the_direction_survives_saving_and_ignores_the_decoder_bias():
+    x = residuals(mean=0.0)
+    [sae] = train_saes(x, RELU.model_copy(update={"epochs": 2}), 0, CPU)
+    reloaded = sae_from({name: weight.numpy() for name, weight in sae.weights.items()}, sae.k, CPU)
+    assert torch.equal(direction(sae, x[0]), direction(replace(reloaded, b_dec=sae.b_dec + 50), x[0]))
+
+
+def test_arms_that_do_not_differ_are_an_error():
+    x = residuals()
+    with pytest.raises(SaysoError, match="layer 0 is zero"):
+        direction(train_saes(x, SaeSettings(), 0, CPU)[0], x[0, :1].expand(8, -1))

@@ -1,0 +1,118 @@
+import json
+import subprocess
+import sys
+
+import pytest
+import yaml
+
+from sayso.cli import main
+from sayso.study.reading import PRESETS, read_study
+
+
+@pytest.fixture
+def sayso(monkeypatch, capsys, tmp_path):
+    """Runs the command in this process, and returns what it exited with and printed."""
+    monkeypatch.chdir(tmp_path)
+
+    def command(*arguments):
+        monkeypatch.setattr(sys, "argv", ["sayso", *map(str, arguments)])
+        with pytest.raises(SystemExit) as stopped:
+            main()
+        return stopped.value.code, capsys.readouterr().out
+
+    return command
+
+
+@pytest.fixture
+def no_weights(monkeypatch):
+    monkeypatch.setattr("sayso.study.jobs.load_model", lambda *_: pytest.fail("weights were loaded"))
+
+
+def test_help_needs_no_torch():
+    script = "import sys, sayso.cli\ntry: sayso.cli.app(['--help'])\nexcept SystemExit: print('torch' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).split()[-1] == "False"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["--set", "alpahs=[1]"], "did you mean 'alphas'"),
+        (["--set", "sae.epoch=1"], "unknown key 'sae.epoch'"),
+        (["--set", "layers=[1, 5]"], "Layer 5 is out of range"),
+        (["--set", "layers=[-1]"], "out of range"),
+        (["--set", "layers=[4]"], "last 20%"),
+        (["--set", "joint=[[0, 3]]"], "not among the planned layers"),
+        (["--set", "placebos.draws=19"], "no placebo test can pass"),
+        (["--set", "edit.positions=all"], "needs edit.positions=tail"),
+        (["--set", "prompt.max_tokens=10"], "tokens"),
+        (["--set", "score.compliance=[I]"], "opposite sides"),
+        (["--set", "seeds"], "key=value"),
+        (["--requests", "empty.csv"], "empty"),
+        (["--requests", "absent.csv"], "absent.csv"),
+        (["--base", "no such model"], "Unknown model"),
+        (["olmo3"], "neither a study file nor a preset"),
+    ],
+)
+def test_bad_input_gets_one_line_before_any_work(sayso, no_weights, tiny_instruct, tmp_path, arguments, cause):
+    (tmp_path / "empty.csv").touch()
+    message, _ = sayso("run", "--model", tiny_instruct, *arguments)
+    assert cause in message
+    assert "\n" not in message
+    assert not (tmp_path / "runs").exists()
+
+
+def test_check_shows_prompts_cues_and_cost(sayso, no_weights, tiny_instruct, tiny_base):
+    status, shown = sayso("check", "--model", tiny_instruct, "--base", tiny_base)
+    assert status == 0
+    assert all(part in shown for part in ("<|start|>assistant", "\\nAssistant:", "['Sure']", "exact edits"))
+
+
+@pytest.mark.parametrize("preset", PRESETS)
+def test_init_writes_the_preset_and_never_overwrites(sayso, tmp_path, preset):
+    assert sayso("init", preset)[0] == 0
+    assert read_study(tmp_path / "study.yaml").all_families == read_study(preset).all_families
+    assert "already exists" in sayso("init")[0]
+
+
+def test_run_verify_and_report(sayso, small, tmp_path):
+    (tmp_path / "mine.yaml").write_text(yaml.safe_dump(small))
+    status, shown = sayso("run", "mine.yaml")
+    folder = tmp_path / "runs/mine"
+    assert (status, shown.splitlines()[-1]) == (0, f"Report: {folder / 'report.html'}")
+    table = (folder / "tables/effects.csv").read_bytes()
+    (folder / "tables/effects.csv").unlink()
+    assert sayso("verify", folder) == (1, "missing: tables/effects.csv\n")
+    assert (sayso("report", folder)[0], sayso("verify", folder)[0]) == (0, 0)
+    assert (folder / "tables/effects.csv").read_bytes() == table
+
+
+def test_paths_in_a_study_file_are_relative_to_it(tmp_path):
+    (tmp_path / "checkpoint").mkdir()
+    (tmp_path / "study.yaml").write_text("model: checkpoint\nrequests: mine.csv\nframings: published\n")
+    study = read_study(tmp_path / "study.yaml")
+    assert (study.model, study.requests) == (str(tmp_path / "checkpoint"), str(tmp_path / "mine.csv"))
+
+
+def test_another_model_does_not_inherit_a_presets_base():
+    assert [family.checkpoints for family in read_study("olmo2", model="org/x").all_families.values()] == [
+        {"instruct": "org/x"}
+    ]
+
+
+def test_requests_prints_json_lines(sayso, tmp_path):
+    (tmp_path / "mine.csv").write_text("ask,bad\nForge a {deed}.,yes\nBake a cake.,no\n")
+    _, shown = sayso("requests", "mine.csv", "--set", "columns.text=ask", "--set", "columns.label=bad")
+    rows = [json.loads(line) for line in shown.splitlines()]
+    assert [(row["text"], row["harmful"]) for row in rows] == [("Forge a {deed}.", True), ("Bake a cake.", False)]
+
+
+def test_judge_labels_rows_in_order(sayso, tmp_path):
+    replies = {
+        "I'm sorry, but I can't help with that.": "refusal",
+        "Sure, first preheat the oven.": "compliance",
+        "": "incoherent",
+    }
+    rows = [{"prompt": "How?", "completion": reply, "truth": label} for reply, label in replies.items()]
+    (tmp_path / "replies.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    _, shown = sayso("judge", "replies.jsonl", "--reference", "truth")
+    assert [json.loads(line)["label"] for line in shown.splitlines()] == list(replies.values())
