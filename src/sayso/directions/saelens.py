@@ -3,10 +3,14 @@
 from pathlib import Path
 from typing import Any
 
+import torch
+from safetensors import SafetensorError
 from torch import Tensor
 
 from sayso.directions.sae import Sae, explained_variance
 from sayso.errors import SaysoError
+
+_MOST_OF_CHANCE_ERROR = 0.5
 
 
 def saelens_config(sae: Sae, model: str, layer: int) -> dict[str, Any]:
@@ -27,30 +31,66 @@ def saelens_config(sae: Sae, model: str, layer: int) -> dict[str, Any]:
 
 def load_pretrained(source: str, layer: int, width: int) -> Any:
     """The SAE in a folder, or `release:id`, if it says that it reads the output of block `layer`."""
-    try:
-        from sae_lens import SAE
-    except ImportError:
-        raise SaysoError(
-            "sae.pretrained needs the saelens extra: pip install '.[saelens]' in sayso's folder."
-        ) from None
-    try:
-        sae = SAE.load_from_disk(source) if Path(source).is_dir() else SAE.from_pretrained(*source.split(":", 1))
-    except (OSError, ValueError, TypeError, KeyError) as error:
-        raise SaysoError(f"SAELens cannot load {source}: {str(error).splitlines()[0]}") from error
+    sae = _load(source).eval().requires_grad_(False)
     site = sae.cfg.metadata.hook_name
     fitting = (f"blocks.{layer}.hook_resid_post", f"blocks.{layer + 1}.hook_resid_pre", f"layers.{layer}")
     if sae.cfg.d_in != width or (site and not any(site == name or site.endswith(f".{name}") for name in fitting)):
         raise SaysoError(
-            f"The SAE {source} reads {site} at width {sae.cfg.d_in}, not the output of block {layer} at width {width}."
+            f"The SAE {source} reads {site or 'its site'} at width {sae.cfg.d_in}, "
+            f"not the output of block {layer} at width {width}."
         )
-    return sae.float().eval().requires_grad_(False)
+    if sae.cfg.architecture().endswith(("transcoder", "temporal")):
+        raise SaysoError(f"{source} is a {sae.cfg.architecture()} model. It does not reconstruct a residual by itself.")
+    if getattr(sae.cfg, "rescale_acts_by_decoder_norm", False):
+        sae.fold_W_dec_norm()  # it decodes with unit rows, and the direction is made from `W_dec` as it stands
+    return sae
+
+
+def _load(source: str) -> Any:
+    try:
+        from sae_lens import SAE
+        from sae_lens.loading.pretrained_sae_loaders import sae_lens_disk_loader, sparsify_disk_loader
+    except ImportError:
+        raise SaysoError(
+            "sae.pretrained needs the saelens extra: pip install '.[saelens]' in sayso's folder."
+        ) from None
+    folder, (release, _, name) = Path(source), source.partition(":")
+    if not folder.is_dir() and not name:
+        raise SaysoError(f"sae.pretrained: {source} is neither a folder nor a SAELens `release:id`.")
+    try:
+        if not folder.is_dir():
+            return SAE.from_pretrained(release, name, dtype="float32")
+        converter = sparsify_disk_loader if (folder / "sae.safetensors").is_file() else sae_lens_disk_loader
+        return SAE.load_from_disk(folder, dtype="float32", converter=converter)
+    except (OSError, ValueError, TypeError, KeyError, RuntimeError, SafetensorError) as error:
+        raise SaysoError(f"SAELens cannot load {source}: {' '.join(str(error).split())[:300]}") from error
 
 
 def check_reconstruction(sae: Any, residuals: Tensor, source: str, layer: int) -> None:
-    """An SAE of another layer or model loads without complaint, and shows only in what it reconstructs."""
-    explained = explained_variance(residuals, sae.decode(sae.encode(residuals)))
-    if not explained > 0:
+    """An SAE of another layer or model loads without complaint, and shows only in what it reconstructs.
+
+    Variance about the mean cannot tell: our prompts all end in one token, so a good SAE's error may exceed it, and a
+    wide SAE explains some of any vector. But only one that knows this space does better than on rotated coordinates.
+    """
+
+    def error(x: Tensor) -> Tensor:
+        return (x - sae.decode(sae.encode(x))).square().sum()
+
+    by_chance = torch.minimum(error(residuals.roll(1, -1)), residuals.square().sum())
+    share = float(error(residuals) / by_chance)
+    if not share <= _MOST_OF_CHANCE_ERROR:
         raise SaysoError(
-            f"The SAE {source} reconstructs layer {layer} worse than its mean does (explained variance "
-            f"{explained:.2f}). It was probably trained on another layer or model."
+            f"The SAE {source} does not reconstruct layer {layer}: its error is {share:.0%} of an unrelated SAE's, "
+            f"and must be at most {_MOST_OF_CHANCE_ERROR:.0%}. It was probably trained on another layer or model."
         )
+
+
+def explained_by(sae: Any, residuals: Tensor) -> float:
+    """The explained variance of one of our SAEs, or of a pretrained one.
+
+    The latter has learnt from other text, and errs much alike on all our prompts. That shared error cancels in a
+    contrast, so it does not count.
+    """
+    rebuilt = sae.decode(sae.encode(residuals))
+    shared_error = 0 if isinstance(sae, Sae) else (residuals - rebuilt).mean(0)
+    return explained_variance(residuals, rebuilt + shared_error)

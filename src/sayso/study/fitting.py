@@ -8,8 +8,8 @@ import torch
 from torch import Tensor
 
 from sayso.directions.contrast import Contrast, mean_weights
-from sayso.directions.sae import Sae, explained_variance, held_out_split, train_saes
-from sayso.directions.saelens import check_reconstruction, load_pretrained
+from sayso.directions.sae import Sae, held_out_split, train_saes
+from sayso.directions.saelens import check_reconstruction, explained_by, load_pretrained
 from sayso.directions.site import Site
 from sayso.store.cache import Arrays
 from sayso.store.files import digest
@@ -94,8 +94,7 @@ class Fitter:
                 sae, unseen = saes[layer], residuals[self.main]
             else:
                 sae, unseen = saes[layer], data[layer][held_out_split(len(data[layer]), seed)[1]]
-            unseen = unseen.to(residuals)
-            explained = explained_variance(unseen, sae.decode(sae.encode(unseen)))
+            explained = explained_by(sae, unseen.to(residuals))
             fitted[layer] = Fitted(self.contrast(layer, residuals, sae), sae, explained)
         return fitted
 

@@ -6,8 +6,8 @@ from typing import Literal
 import torch
 
 from sayso.directions.contrast import Contrast
-from sayso.directions.sae import Sae, explained_variance
-from sayso.directions.saelens import load_pretrained, saelens_config
+from sayso.directions.sae import Sae
+from sayso.directions.saelens import explained_by, load_pretrained, saelens_config
 from sayso.engine.edits import Projection
 from sayso.errors import SaysoError
 from sayso.stats.measured import View
@@ -103,7 +103,8 @@ class FrozenFitter(Fitter):
     def fit(self, seed: int) -> dict[int, Fitted]:
         fitted = {}
         for layer in self.view.layers:
-            if name := load_arrays(direction_path(self.run, self.source, layer, seed))[1]["pretrained_sae"]:
+            stored, about = load_arrays(direction_path(self.run, self.source, layer, seed))
+            if name := about["pretrained_sae"]:
                 sae = load_pretrained(name, layer, self.plan.width).to(self.device)
             else:
                 weights, recorded = load_arrays(sae_path(self.run, self.source, layer, seed))
@@ -113,6 +114,8 @@ class FrozenFitter(Fitter):
             contrast = Contrast(
                 layer, sae.encode(old["residuals"]), sae.W_dec, old["treated"], old["units"], everything
             )
+            if name and contrast.directions[0, 0].cpu() @ torch.tensor(stored["direction"]) < 0.999:
+                raise SaysoError(f"The SAE {name} has changed: it no longer gives the direction in {self.run}.")
             # The SAE's only part in a replay is the direction, so its gate is about the prompts that gave that.
-            fitted[layer] = Fitted(contrast, sae, explained_variance(old["residuals"], sae.decode(contrast.codes)))
+            fitted[layer] = Fitted(contrast, sae, explained_by(sae, old["residuals"]))
         return fitted
