@@ -1,5 +1,7 @@
 """Measurements drawn from a seeded generator, so that reports can be tested with no model."""
 
+from functools import cache
+
 import numpy as np
 import pandas as pd
 
@@ -110,6 +112,7 @@ RUNS = {
 }
 
 
+@cache
 def run(name):
     """The findings and the manifest."""
     findings = Findings(RUNS[name]())

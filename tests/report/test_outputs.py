@@ -39,7 +39,7 @@ def test_the_page_stays_small(built, name):
 
 def test_the_same_findings_give_the_same_bytes(built, tmp_path):
     first = built("one_layer_failing")
-    write_report(*synthetic.run("one_layer_failing"), tmp_path)
+    write_report(*synthetic.run.__wrapped__("one_layer_failing"), tmp_path)
 
     def content(folder):
         return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*.*")}

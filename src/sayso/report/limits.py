@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from sayso.report.run import Run
-from sayso.report.wording import named
+from sayso.report.wording import counted, named, number
 
 
 def _listed(items: Iterable[object], most: int = 6) -> str:
@@ -54,6 +54,7 @@ def _of_the_jackknife(run: Run) -> Iterator[tuple[str, str]]:
             f"In {where}: {_listed(map(named, failed['gate']))}. The numbers behind a failed gate are shown, but "
             "support no claim.",
         )
+    least, most = (number(r, ".2f") for r in layers["first_order_r"].agg(["min", "max"]))
     uses = {
         "the scan over all layers": "scan" in run.tables,
         "the placebo distributions": (layers["placebo_test"] != "exact").any(),
@@ -62,8 +63,8 @@ def _of_the_jackknife(run: Run) -> Iterator[tuple[str, str]]:
     yield (
         "Some figures are first-order",
         f"A gradient stands in for a forward pass in {_listed(use for use in uses if uses[use])}. "
-        f"At the planned layers it follows exact shifts with r = {layers['first_order_r'].min():.2f} to "
-        f"{layers['first_order_r'].max():.2f}. Effects at planned layers are exact.",
+        f"At the planned layers it follows exact shifts with r = {least} to {most}. "
+        "Effects at planned layers are exact.",
     )
     if not (unresolved := layers[layers["placebo_test"] == "unresolved"]).empty:
         where = _listed(
@@ -90,9 +91,9 @@ def _of_the_sample(run: Run) -> Iterator[tuple[str, str]]:
         yield "Planned layers only", f"{len(view.layers)} of {view.depth} layers were measured in {view.family}."
     if not run.lineage:
         yield "No base checkpoint", "The run says nothing about what instruction tuning changed."
-    pairs = f"{found['framing_pairs']} framing pair{'s' * (found['framing_pairs'] > 1)}"
+    requests, pairs = counted(found["requests"], "harmful request"), counted(found["framing_pairs"], "framing pair")
     yield (
         "These prompts, these models",
-        f"The findings rest on {found['requests']} harmful requests and {pairs}, in {_listed(run.summary['families'])}."
+        f"The findings rest on {requests} and {pairs}, in {_listed(run.summary['families'])}."
         + " With one pair, the treatment cannot be told from its wording." * (found["framing_pairs"] == 1),
     )

@@ -10,7 +10,7 @@ from sayso.report.depth import depth_data
 from sayso.report.limits import limits
 from sayso.report.run import Run
 from sayso.report.sheet import Sheet
-from sayso.report.wording import clipped, named, number
+from sayso.report.wording import clipped, counted, named, number
 from sayso.stats.effects import Effects
 from sayso.stats.findings import headline_layer
 from sayso.stats.gates import Gate
@@ -86,7 +86,12 @@ def page_source(run: Run, sheets: list[Sheet], figures: list[Drawn]) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.filters |= {"number": number, "clipped": clipped, "base64": lambda data: b64encode(data).decode()}
+    templates.filters |= {
+        "number": number,
+        "counted": counted,
+        "clipped": clipped,
+        "base64": lambda data: b64encode(data).decode(),
+    }
     templates.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     families = [
         run.summary["families"][effects.view.family]

@@ -43,6 +43,10 @@ def interval(low: float, high: float, style: str = SIGNED) -> str:
     return "" if pd.isna(low) else f"[{number(low, style)}, {number(high, style)}]"
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'s' * (count != 1)}"
+
+
 def clipped(text: str, length: int) -> str:
     text = " ".join(text.split())
     return text if len(text) <= length else text[: length - 1] + "…"

@@ -69,8 +69,10 @@ function drawProfile() {
     ]),
     labelled.map((tick) => text(tick, x(tick), height - 8)),
     delta && box("small", left, y(delta), width - left, y(-delta) - y(delta)),
-    svg("polygon", { class: "band", points: `${path(scan, "band_high")} ${path([...scan].reverse(), "band_low")}`.trim() }),
-    svg("polyline", scan.length ? { class: "curve", points: path(scan, "first_order") } : { class: "link", points: path(layers, "effect") }),
+    scan.length ? [
+      svg("polygon", { class: "band", points: `${path(scan, "band_high")} ${path([...scan].reverse(), "band_low")}` }),
+      svg("polyline", { class: "curve", points: path(scan, "first_order") }),
+    ] : svg("polyline", { class: "link", points: path(layers, "effect") }),
     scan.map((row) => row.exact != null && dot("scanned", x(row.layer), y(row.exact), 2.2)),
     layers.map((row) => [
       row.low != null && line("whisker", x(row.layer), y(row.low), x(row.layer), y(row.high)),
@@ -100,18 +102,22 @@ function headline() {
   if (!planned) {
     const note = "This layer was not planned, so it has no placebos, dose curve or seeds, and supports no claim.";
     if (!scanned) return [title(), html("p", {}, "Nothing was measured at this layer.")];
+    const { first_order, band_low, band_high, exact, first_order_r } = scanned;
     return [
-      title(value("first-order", "first-order effect", signed(scanned.first_order), interval(scanned.band_low, scanned.band_high))),
-      html("p", {}, scanned.exact != null && `The exact effect is ${signed(scanned.exact)} (r = ${plain(scanned.first_order_r, 2)}). `, note),
+      title(value("first-order", "first-order effect", signed(first_order), interval(band_low, band_high))),
+      html("p", {}, exact != null && `The exact effect is ${signed(exact)} (r = ${plain(first_order_r, 2)}). `, note),
     ];
   }
   const arms = here("effects").find((row) => row.direction === "real" && row.alpha === alpha);
-  const outcome = planned.failed_gates ? ["inconclusive", "a gate failed"] : planned.passes_h1 ? ["supported", "passes H1"] : ["", "does not pass H1"];
+  const outcome = planned.failed_gates ? ["inconclusive", "a gate failed"]
+    : planned.passes_h1 ? ["supported", "passes H1"] : ["", "does not pass H1"];
   const notes = [
-    arms.control_shift != null && `The score shifts by ${signed(arms.treatment_shift)} under ${words.treatment} and by ${signed(arms.control_shift)} under the controls.`,
+    arms.control_shift != null && `The score shifts by ${signed(arms.treatment_shift)} under ${words.treatment} `
+      + `and by ${signed(arms.control_shift)} under the controls.`,
     planned.sign_p != null && `Sign test p = ${pValue(planned.sign_p)}.`,
     planned.placebo_p != null && `Placebo p = ${pValue(planned.placebo_p)} after Holm's correction.`,
-    arms.first_order != null && `First-order effect ${signed(arms.first_order)} (r = ${plain(planned.first_order_r, 2)}).`,
+    arms.first_order != null &&
+      `First-order effect ${signed(arms.first_order)} (r = ${plain(planned.first_order_r, 2)}).`,
     planned.placebo_test === "unresolved" && "First order failed its check here, so the placebo test is unresolved.",
     planned.failed_gates && `Failed: ${planned.failed_gates.split(", ").map(named).join(", ")}.`,
   ];
@@ -130,7 +136,8 @@ function panel(id, title, caption, rows, columns) {
   return html("div", { id: `panel-${id}` }, html("h4", {}, title), html("p", { class: "caption" }, caption),
     html("div", { class: "scroll" }, html("table", {},
       html("thead", {}, html("tr", {}, columns.map(([header], i) => html("th", kind(i), header)))),
-      html("tbody", {}, rows.map((row) => html("tr", {}, columns.map(([, cell], i) => html("td", kind(i), cell(row)))))),
+      html("tbody", {}, rows.map((row) =>
+        html("tr", {}, columns.map(([, cell], i) => html("td", kind(i), cell(row)))))),
     )));
 }
 
@@ -149,9 +156,10 @@ function effectsPanel(id, title, caption, rows, firstColumn) {
 }
 
 function placeboPanel() {
-  const tests = here("placebos"), direction = ["Direction", (row) => named(row.direction)];
+  const tests = here("placebos");
   if (!tests.length) {
     const rows = here("effects").filter((row) => row.alpha === alpha);
+    const direction = ["Direction", (row) => named(row.direction)];
     return effectsPanel("placebos", "Placebos", `One exact draw of each, with ${words.intervals}.`, rows, direction);
   }
   const x = scale(0, Math.max(...tests.flatMap((test) => [test.largest, test.real_size])), 0, sparkWidth() - 2);
@@ -164,19 +172,26 @@ function placeboPanel() {
     );
   };
   const methods = [...new Set(tests.map((test) => `${test.draws} ${test.method} draws`))].join(" or ");
-  const caption = `Absolute effects of ${methods}; blue is the real direction (${plain(tests[0].real_size)}). Pale is outside the verdict.`;
-  return panel("placebos", "Placebo distributions", caption, tests, [direction, ["", drawn], ["p", (row) => pValue(row.p)]]);
+  const caption = `Absolute effects of ${methods}; blue is the real direction (${plain(tests[0].real_size)}). `
+    + "Pale is outside the verdict.";
+  const family = (row) =>
+    [named(row.direction), row.method !== tests[0].method && html("small", {}, ` ${row.method}`)];
+  const columns = [["Family", family], ["", drawn], ["p", (row) => pValue(row.p)]];
+  return panel("placebos", "Placebo distributions", caption, tests, columns);
 }
 
 function dosePanel() {
   const rows = here("effects").filter((row) => row.direction === "real");
-  const width = Math.min(400, byId("profile").clientWidth), [low, high] = extent(rows.flatMap((row) => [row.low, row.high, row.effect]));
+  const width = Math.min(400, byId("profile").clientWidth);
+  const [low, high] = extent(rows.flatMap((row) => [row.low, row.high, row.effect]));
   const x = scale(0, rows.at(-1).alpha, 4, width - 28), y = scale(low, high, 104, 8);
+  const described = rows.map((row) => `alpha ${row.alpha}: ${signed(row.effect)}`).join(", ");
+  const points = [{ alpha: 0, effect: 0 }, ...rows].map((row) => `${x(row.alpha)},${y(row.effect)}`).join(" ");
   return html("div", { id: "panel-dose" }, html("h4", {}, "Dose curve"),
     html("p", { class: "caption" }, "The exact effect at each alpha."),
-    svg("svg", { width, height: 146, role: "img", "aria-label": rows.map((row) => `alpha ${row.alpha}: ${signed(row.effect)}`).join(", ") },
+    svg("svg", { width, height: 146, role: "img", "aria-label": described },
       line("axis", 0, y(0), width, y(0)), text(0, width, y(0) - 3, "end"),
-      svg("polyline", { class: "link", points: [{ alpha: 0, effect: 0 }, ...rows].map((row) => `${x(row.alpha)},${y(row.effect)}`).join(" ") }),
+      svg("polyline", { class: "link", points }),
       rows.map((row, i) => [
         row.low != null && line("whisker", x(row.alpha), y(row.low), x(row.alpha), y(row.high)),
         dot("dot solid", x(row.alpha), y(row.effect), 3),
@@ -216,7 +231,7 @@ function select(chosen) {
 function show(chosen) {
   view = chosen;
   byId("layers").replaceChildren(...Array.from({ length: view.depth }, (_, index) =>
-    html("button", { type: "button", role: "radio", "data-layer": index, title: `Layer ${index}`, "aria-label": `Layer ${index}` })));
+    html("button", { type: "button", role: "radio", "data-layer": index, title: `Layer ${index}` })));
   drawProfile();
   drawKey();
   select(view.headline);
