@@ -1,8 +1,9 @@
 """The run folder: who may write in it, its manifest, and replacing its outputs without losing any."""
 
 import json
+import os
 import shutil
-import tempfile
+import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -11,12 +12,13 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from sayso.errors import SaysoError
-from sayso.store.files import PARTIAL, digest, file_digest, write_json
+from sayso.store.files import PARTIAL, digest, file_digest, write_atomically, write_json
 
 FORMAT = 1
 INPUTS = ("measurements", "directions", "saes", "inputs", "study.yaml")
 """What a run measures or is given. The rest of the folder can be rebuilt from these."""
 _OURS = (*INPUTS, "manifest.json", "summary.json", "report.html", "tables", "figures", "cache", "earlier")
+_UNFINISHED_WRITE = "[0-9a-f]" * 32 + PARTIAL
 
 Manifest = dict[str, Any]
 
@@ -24,6 +26,7 @@ Manifest = dict[str, Any]
 class RunFolder:
     def __init__(self, path: Path) -> None:
         self.path, self.cache = path, path / "cache"
+        self._staging, self._ready = self.cache / "sayso-staging", self.cache / "sayso-ready"
 
     @property
     def finished(self) -> bool:
@@ -56,19 +59,9 @@ class RunFolder:
     @contextmanager
     def claimed(self) -> Iterator[Path]:
         """Hold the folder against other runs. Yields an empty place in which to stage new files."""
-        if self.path.is_file():
-            raise SaysoError(f"{self.path} is a file, not a folder. Choose another --out.")
-        lock = self.cache / "sayso.lock"
-        if self.finished:
-            self.manifest()
-        elif not (self.cache / "staging").is_dir():
-            # An empty cache folder is ours, from a run that was killed as it began.
-            for name in _OURS:
-                taken = self.path / name
-                if taken.is_file() or (taken.is_dir() and any(taken.iterdir())):
-                    raise SaysoError(f"{taken} was not written by sayso. Choose another --out.")
-        (self.cache / "staging").mkdir(parents=True, exist_ok=True)
-        held = FileLock(lock, timeout=0)
+        self._refuse_foreign_files()
+        self._staging.mkdir(parents=True, exist_ok=True)
+        held = FileLock(self.cache / "sayso.lock", timeout=0)
         try:
             held.acquire()
         except Timeout:
@@ -77,56 +70,95 @@ class RunFolder:
             ) from None
         try:
             self._sweep_up()
-            yield Path(tempfile.mkdtemp(dir=self.cache / "staging"))
+            if (self._ready / "manifest.json").is_file():  # a run was stopped as it published
+                self._move_into_place()
+            yield self._new_place()
         finally:
             self._sweep_up()
             held.release()
 
     def publish(self, staged: Path, manifest: Manifest, keep: tuple[str, ...] = ()) -> None:
-        """Move the staged files into place, and write the manifest last. Old files under `keep` stay as they are."""
-        old = self.manifest() if self.finished else {"files": {}}
-        if old["files"] and old["inputs_hash"] != manifest["inputs_hash"]:
-            self._archive(old)
-        kept = {name: value for name, value in old["files"].items() if name.split("/")[0] in keep}
-        new = {p.relative_to(staged).as_posix(): file_digest(p) for p in sorted(staged.rglob("*")) if p.is_file()}
-        for name in sorted((old["files"].keys() - kept.keys()) | new.keys()):
-            target, actual = self.path / name, self._digest(name)
-            if actual and actual not in (old["files"].get(name), new.get(name)):  # someone else wrote this one
-                _move(target, self.path / "earlier" / f"edited-{actual[:8]}" / name)
-            if name in new:
-                _move(staged / name, target)
-            else:
-                target.unlink(missing_ok=True)
+        """Replace the run's files with the staged ones. Old files under `keep` stay as they are."""
+        old = self.manifest()["files"] if keep else {}
+        files = {name: value for name, value in old.items() if name.split("/")[0] in keep}
+        for path in sorted(staged.rglob("*")):
+            if path.is_file() and path.suffix != PARTIAL:  # a pre-empted job can leave one
+                files[path.relative_to(staged).as_posix()] = file_digest(path)
         # Hash what a reader will parse, so that tuples and NaN cannot make the two differ.
         record = json.loads(
-            json.dumps(manifest | {"sayso_format": FORMAT, "files": kept | new}), parse_constant=lambda _: None
+            json.dumps(manifest | {"sayso_format": FORMAT, "files": files}), parse_constant=lambda _: None
         )
-        write_json(self.path / "manifest.json", record | {"manifest_hash": _own_hash(record)})
+        write_json(staged / "manifest.json", record | {"manifest_hash": _own_hash(record)})
+        shutil.rmtree(self._ready, ignore_errors=True)
+        staged.rename(self._ready)  # from here on, the next run in this folder can finish the job
+        self._move_into_place()
+
+    def _refuse_foreign_files(self) -> None:
+        if self.path.is_file():
+            raise SaysoError(f"{self.path} is a file, not a folder. Choose another --out.")
+        if self.finished:
+            manifest = self.manifest()
+            if manifest.get("manifest_hash") != _own_hash(manifest):
+                raise SaysoError(
+                    f"{self.path / 'manifest.json'} was changed, so it cannot say which files are sayso's. "
+                    "Restore it, or choose another --out."
+                )
+            return
+        # An empty cache folder is ours, from a run that was killed as it began.
+        paths = (self.path / name for name in _OURS)
+        taken = [path for path in paths if path.is_file() or (path.is_dir() and any(path.iterdir()))]
+        if taken and not self._staging.is_dir():
+            raise SaysoError(f"{taken[0]} was not written by sayso. Choose another --out.")
+
+    def _move_into_place(self) -> None:
+        """The manifest goes last. Every step can be repeated, wherever the last attempt stopped."""
+        new = RunFolder(self._ready).manifest()
+        old = self.manifest() if self.finished else new | {"files": {}}
+        if old["inputs_hash"] != new["inputs_hash"]:
+            self._archive(old)
+        for name in sorted(old["files"].keys() | new["files"].keys()):
+            source, target = self._ready / name, self.path / name
+            if name in new["files"] and not source.exists():  # kept, or moved already
+                continue
+            actual = self._digest(name)
+            if actual and actual not in (old["files"].get(name), new["files"].get(name)):  # someone else wrote it
+                _move(target, self.path / "earlier" / f"edited-{actual[:8]}" / name)
+            if name in new["files"]:
+                _move(source, target)
+            else:
+                target.unlink(missing_ok=True)
+                with suppress(OSError):
+                    os.removedirs(target.parent)
+        # Not a move, which between file systems is a copy that can stop half way.
+        write_atomically(self.path / "manifest.json", (self._ready / "manifest.json").read_bytes())
+        shutil.rmtree(self._ready)
 
     def _archive(self, old: Manifest) -> None:
         """Keep the last results, as a whole run folder, before a changed study replaces them."""
         archive = self.path / "earlier" / old["inputs_hash"][:12]
         if archive.exists():
             return
-        copy = Path(tempfile.mkdtemp(dir=self.cache / "staging"))
+        copy = self._new_place()
         for name in [*old["files"], "manifest.json"]:
             if self._digest(name):
                 (copy / name).parent.mkdir(parents=True, exist_ok=True)
                 shutil.copy2(self.path / name, copy / name)
         _move(copy, archive)
 
+    def _new_place(self) -> Path:
+        place = self._staging / uuid.uuid4().hex
+        place.mkdir()
+        return place
+
     def _digest(self, name: str) -> str | None:
-        if (
-            not (self.path / name).resolve().is_relative_to((self.path / name.split("/")[0]).resolve())
-            or name[0] in "./"
-        ):
+        if name.split("/")[0] not in _OURS or ".." in Path(name).parts:
             raise SaysoError(f"The manifest of {self.path} names a file outside the run: {name}.")
         return file_digest(self.path / name) if (self.path / name).is_file() else None
 
     def _sweep_up(self) -> None:
-        for stale in (self.cache / "staging").iterdir():
+        for stale in self._staging.iterdir():
             shutil.rmtree(stale, ignore_errors=True)
-        for partial in (*self.cache.glob(f"*/*{PARTIAL}"), *self.path.glob(f"{'[0-9a-f]' * 32}{PARTIAL}")):
+        for partial in (*self.cache.glob(f"*/{_UNFINISHED_WRITE}"), *self.path.glob(_UNFINISHED_WRITE)):
             with suppress(OSError):
                 partial.unlink()
 
