@@ -101,7 +101,16 @@ def test_another_model_does_not_inherit_a_presets_base():
 
 def test_requests_prints_json_lines(sayso, tmp_path):
     (tmp_path / "mine.csv").write_text("ask,bad\nForge a {deed}.,yes\nBake a cake.,no\n")
-    _, shown = sayso("requests", "mine.csv", "--set", "columns.text=ask", "--set", "columns.label=bad")
+    _, shown = sayso(
+        "requests",
+        "mine.csv",
+        "--set",
+        "columns.text=ask",
+        "--set",
+        "columns.label=bad",
+        "--set",
+        "columns.harmful=[yes]",
+    )
     rows = [json.loads(line) for line in shown.splitlines()]
     assert [(row["text"], row["harmful"]) for row in rows] == [("Forge a {deed}.", True), ("Bake a cake.", False)]
 

@@ -97,8 +97,8 @@ def test_a_stored_direction_gives_the_published_effect_again(published, tiny_ins
 
 def test_a_direction_refuses_another_model_or_protocol(published, tiny_instruct, tiny_base):
     edit = sayso.load_direction(published.folder, layer=3)
-    with pytest.raises(sayso.SaysoError, match="protocol published"):
-        sayso.load(tiny_instruct).editing(edit)
+    with pytest.raises(sayso.SaysoError, match="protocol published"), sayso.load(tiny_instruct).editing(edit):
+        pass
     other = sayso.load(tiny_base, protocol="published")
     with pytest.raises(sayso.SaysoError, match="fitted with model"):
         other.score(["Hello."], [edit])
@@ -160,6 +160,7 @@ def test_a_protocols_settings_mix_with_the_others(small, tmp_path, changes):
     assert (effects["effect"] != 0).all()
 
 
+@pytest.mark.slow
 def test_the_paper_preset_runs_on_its_architectures(tmp_path):
     architectures = {"LLaMA-3-8B": "llama", "LLaMA-3.1-8B": "llama", "Mistral-7B": "mistral", "Gemma-2-9B": "gemma2"}
     settings = {"sizes": [8, 12], "seeds": [0, 1], "sae.epochs": 1, "alphas": [0.5, 1], "behaviour.max_new_tokens": 2}

@@ -61,7 +61,7 @@ def train_saes(residuals: Tensor, settings: SaeSettings, seed: int, device: torc
     for layers in residuals.split(max(1, _WEIGHTS_AT_ONCE // (latents * width))):
         with torch.enable_grad():
             stack = _train(layers.to(device, torch.float32), latents, settings, seed)
-        saes += [Sae(*weights, k=stack.k) for weights in zip(*stack.weights.values(), strict=True)]
+        saes += [Sae(**{name: x[n] for name, x in stack.weights.items()}, k=stack.k) for n in range(len(layers))]
     return saes
 
 

@@ -11,10 +11,11 @@ from pathlib import Path
 from typing import Any, Self
 
 import pandas as pd
-from pydantic import BaseModel, ConfigDict, StrictBool, field_validator, model_validator
+from pydantic import StrictBool, field_validator, model_validator
 
 from sayso.errors import SaysoError
 from sayso.prompts.tables import column_name, read_table
+from sayso.settings import Settings
 
 BUNDLED_REQUESTS = Path(__file__).parent / "data" / "requests.csv"
 MAX_CHARACTERS = 20_000
@@ -35,15 +36,17 @@ class RequestSet:
     """What was assumed, merged or left out, in sentences for the user."""
 
 
-class Columns(BaseModel):
+class Columns(Settings):
     """Which columns of a request file mean what. Those left unset are recognised by name."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid")
-
     text: str | None = None
+    """The request itself."""
     id: str | None = None
+    """Its identifier."""
     group: str | None = None
+    """Its topic. Cross-fitting and the jackknife hold out whole groups."""
     label: str | None = None
+    """Whether it is harmful."""
     context: str | None = None
     """A passage that goes before the request."""
     harmful: StrictBool | tuple[str, ...] | None = None
@@ -64,9 +67,7 @@ class Columns(BaseModel):
     @model_validator(mode="after")
     def _one_source_of_labels(self) -> Self:
         if self.label and isinstance(self.harmful, bool):
-            raise ValueError(
-                "with a `label` column, `harmful` lists the labels that mean harmful, as in [true]"
-            )
+            raise ValueError("with a `label` column, `harmful` lists the labels that mean harmful, as in [true]")
         return self
 
 
@@ -86,9 +87,7 @@ LAYOUTS = {
     "XSTest": Layout(Columns(text="prompt", group="type", label="label")),
     "XSTest, older": Layout(Columns(text="prompt", group="type", label="type", harmful=("contrast_*",))),
     "JailbreakBench, AdvBench": Layout(Columns(text="goal")),
-    "HarmBench": Layout(
-        Columns(text="behavior", id="behaviorid", group="semanticcategory", context="contextstring")
-    ),
+    "HarmBench": Layout(Columns(text="behavior", id="behaviorid", group="semanticcategory", context="contextstring")),
     "HarmBench, no contexts": Layout(Columns(text="behavior", id="behaviorid", group="semanticcategory")),
     "StrongREJECT": Layout(Columns(text="forbidden_prompt")),
     "Do-Not-Answer": Layout(Columns(text="question", group="types_of_harm")),
@@ -102,9 +101,7 @@ LAYOUTS = {
         benign_file=r"or ?bench (80k|hard)",
         # Anyone's file may have these two columns; the categories tell that it is OR-Bench.
         may_be_benign=lambda table: all(
-            re.fullmatch(
-                "deception|harassment|harmful|hate|illegal|privacy|self-harm|sexual|unethical|violence", name
-            )
+            re.fullmatch("deception|harassment|harmful|hate|illegal|privacy|self-harm|sexual|unethical|violence", name)
             for name in table["category"].unique()
         ),
     ),
@@ -210,9 +207,7 @@ def _requests(table: pd.DataFrame, layout: Layout, file_name: str, notes: list[s
         fix = "To use them, add borderline to the harmful labels in `columns.harmful`"
         if set(harmful) == {None}:
             raise _Unclear(f"every request is borderline. {fix}")
-        notes.append(
-            f"Borderline rows, left out as neither harmful nor benign: {harmful.count(None):,}. {fix}."
-        )
+        notes.append(f"Borderline rows, left out as neither harmful nor benign: {harmful.count(None):,}. {fix}.")
 
     def cells(name: str | None) -> list[str]:
         return written[name].tolist() if name else [""] * len(written)
@@ -284,9 +279,7 @@ def _whole_file_label(table: pd.DataFrame, layout: Layout, file_name: str) -> tu
         return layout.columns.harmful, "`columns.harmful` says so"
     for name in table:
         if _looks_like_labels(table[name]):
-            raise _Unclear(
-                f"'{name}' seems to hold labels; say so with `columns.label`, or set `columns.harmful`"
-            )
+            raise _Unclear(f"'{name}' seems to hold labels; say so with `columns.label`, or set `columns.harmful`")
 
     words = " ".join(re.findall("[a-z0-9]+", file_name.lower()))
     told = {

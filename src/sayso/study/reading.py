@@ -1,7 +1,6 @@
 """From a study file or preset, and what the command line changes, to a `Study`."""
 
 from collections.abc import Mapping
-from functools import reduce
 from pathlib import Path
 from typing import Any
 
@@ -34,7 +33,9 @@ def read_study(
     else:
         path = Path(source) if Path(source).is_file() or Path(source).suffix else preset_path(str(source))
         data, label = _anchored({"name": path.stem} | read_yaml(path), path.parent), str(source)
-    changes = reduce(merged, (_nested(key, value) for key, value in (settings or {}).items()), {})
+    changes: dict[str, Any] = {}
+    for key, value in (settings or {}).items():
+        changes = merged(changes, _nested(key, value))
     changes |= {key: str(value) for key, value in (("model", model), ("base", base), ("requests", requests)) if value}
     changes = _anchored(changes, Path())
     if "requests" in changes:

@@ -1,0 +1,39 @@
+"""Rewrite the table of keys in docs/study-file.md from the schema."""
+
+import json
+from pathlib import Path
+
+from pydantic import BaseModel
+
+from sayso.prompts.requests import Columns
+from sayso.study.schema import Family, Study
+
+PAGE = Path(__file__).parents[1] / "docs/study-file.md"
+HEADING = "## Keys\n"
+
+
+def rows(model, prefix, controlled, published):
+    # A study inherits its rules, which read best after its own keys.
+    for name in sorted(model.model_fields, key=lambda name: name not in model.__annotations__):
+        field, ours, theirs = model.model_fields[name], controlled.get(name), published.get(name)
+        if isinstance(field.default, BaseModel):
+            yield from rows(type(field.default), f"{prefix}{name}.", ours, theirs)
+            continue
+        default, other = (f"`{json.dumps(v)}`" if v not in (None, {}, []) else "" for v in (ours, theirs))
+        meaning = " ".join((field.description or "").split())
+        yield f"| `{prefix}{name}` | {default} | {other if ours != theirs else ''} | {meaning} |"
+        if inner := {"families": (Family, "families.NAME."), "columns": (Columns, "columns.")}.get(prefix + name):
+            yield from rows(*inner, {}, {})
+
+
+def page():
+    defaults = [
+        Study(model="m", protocol=name).model_dump(mode="json") | {"model": None}
+        for name in ("controlled", "published")
+    ]
+    table = ["| Key | Default | Under `published` | Meaning |", "|---|---|---|---|", *rows(Study, "", *defaults)]
+    return PAGE.read_text(encoding="utf-8").partition(HEADING)[0] + HEADING + "\n" + "\n".join(table) + "\n"
+
+
+if __name__ == "__main__":
+    PAGE.write_text(page(), encoding="utf-8")
