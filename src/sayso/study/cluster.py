@@ -4,6 +4,7 @@ import shutil
 import subprocess
 import time
 from collections.abc import Sequence
+from itertools import dropwhile
 from pathlib import Path
 from typing import Any
 
@@ -13,9 +14,10 @@ from sayso.prompts.requests import RequestSet
 from sayso.study.jobs import Job, run_job
 from sayso.study.plan import Plan, make_plan
 from sayso.study.progress import Stages
-from sayso.study.schema import Study
+from sayso.study.schema import Study, merged
 
-_POLL_SECONDS = 2
+_LONGEST_POLL = 30
+_RESULT_WAIT = 10
 
 
 class _Task:
@@ -41,14 +43,17 @@ def _submitit() -> Any:
 
 
 def make_executor(study: Study, logs: Path) -> Any:
+    """The caller holds the run folder, so any job that is still queued for it has lost its command."""
     submitit = _submitit()
     if not shutil.which("sbatch"):
         raise SaysoError("The study has `slurm`, but this machine has no sbatch. To run here, add --set slurm=null.")
     executor = submitit.SlurmExecutor(logs, max_num_timeout=20)
+    defaults = {"job_name": "sayso", "time": 240, "additional_parameters": {"requeue": True}}
     try:
-        executor.update_parameters(**{"job_name": "sayso", "time": 240} | (study.slurm or {}))
+        executor.update_parameters(**merged(defaults, study.slurm or {}))
     except (ValueError, TypeError) as error:
         raise SaysoError(f"slurm: {' '.join(str(error).split())[:300]}") from error
+    _clear(logs)
     return executor
 
 
@@ -56,49 +61,85 @@ def run_on_cluster(
     executor: Any, plan: Plan, pinned: Study, jobs: Sequence[Job], stages: Stages
 ) -> list[dict[str, str]]:
     """Wait for all jobs, even after one fails, so that the others' work reaches the cache."""
-    submitted = []
+    study = pinned.model_copy(update={"slurm": None})  # its set-up lines may hold a token
     try:
+        handles = []
         for job in jobs:
-            submitted.append(executor.submit(_Task(), pinned, plan.requests, plan.framings, job))
-            stages.say(f"Slurm job {submitted[-1].job_id}: {job.checkpoint.name}")
+            handles.append(_submit(executor, study, plan.requests, plan.framings, job))
+            stages.say(f"Slurm job {handles[-1].job_id}: {job.checkpoint.name}")
         with stages.timed("queue"):
-            while _in_queue(submitted):
-                time.sleep(_POLL_SECONDS)
-    except BaseException as error:
-        for handle in submitted:
-            handle.cancel(check=False)
-        if isinstance(error, _submitit().core.utils.FailedJobError):
-            raise SaysoError(f"Slurm refused the job: {str(error).strip().splitlines()[0]}") from error
-        raise
-    machines, failures = [], []
-    for job, handle in zip(jobs, submitted, strict=True):
-        if cause := _failure(handle):
-            failures.append(f"job {handle.job_id} ({job.checkpoint.name}) {cause} (log: {handle.paths.stderr})")
-            continue
-        machine, seconds = handle.result()
-        machines.append(machine)
+            _wait(executor.folder, stages)
+        failures = [
+            f"job {handle.job_id} ({job.checkpoint.name}) {cause} (log: {handle.paths.stderr})"
+            for job, handle in zip(jobs, handles, strict=True)
+            if (cause := _failure(handle))
+        ]
+        if failures:
+            raise SaysoError(f"Slurm {'; '.join(failures)}. Finished work is kept: run the same command to go on.")
+        results = [handle.result() for handle in handles]
+    finally:
+        _clear(executor.folder)
+    for _, seconds in results:
         for stage, spent in seconds.items():
             stages.seconds[stage] += spent
-    if failures:
-        raise SaysoError(f"Slurm {'; '.join(failures)}. Finished work is kept: run the same command to go on.")
-    return machines
+    return [machine for machine, _ in results]
 
 
-def _in_queue(handles: Sequence[Any]) -> bool:
-    """Asked of squeue, since submitit's own view needs job accounting, which not every cluster keeps."""
-    listed = subprocess.run(
-        ["squeue", "--me", "--noheader", "--format=%i"], capture_output=True, text=True, check=False
-    )
-    return listed.returncode != 0 or any(handle.job_id in listed.stdout.split() for handle in handles)
+def _submit(executor: Any, *arguments: Any) -> Any:
+    try:
+        return executor.submit(_Task(), *arguments)
+    except _submitit().core.utils.FailedJobError as error:
+        raise SaysoError(f"Slurm refused the job: {' '.join(str(error).split())}") from error
+    finally:
+        # Slurm has its own copy of the script, whose set-up lines may hold a token.
+        for script in executor.folder.glob("*.sh"):
+            script.unlink()
+
+
+def _queued(logs: Path) -> list[str] | None:
+    """The jobs whose script was in `logs`, or None if Slurm does not answer.
+
+    Asked of squeue, since submitit's own view needs job accounting, which not every cluster keeps.
+    """
+    command = ["squeue", "--me", "--all", "--noheader", "--format=%i %o"]
+    listed = subprocess.run(command, capture_output=True, text=True, check=False)
+    jobs = [line.partition(" ") for line in listed.stdout.splitlines()]
+    return None if listed.returncode else [job for job, _, script in jobs if Path(script).parent == logs.resolve()]
+
+
+def _wait(logs: Path, stages: Stages) -> None:
+    """Ask less often as time passes, since the controller serves everyone."""
+    start = time.monotonic()
+    while (queued := _queued(logs)) != []:
+        if queued is None:
+            stages.say("Slurm does not answer. Trying again.")
+        time.sleep(min(_LONGEST_POLL, 1 + (time.monotonic() - start) / 20))
+
+
+def _clear(logs: Path) -> None:
+    """Cancel the folder's jobs, and leave only their logs."""
+    if queued := _queued(logs):
+        subprocess.run(["scancel", *queued], check=False)
+    for pickle in logs.glob("*.pkl"):
+        pickle.unlink(missing_ok=True)
 
 
 def _failure(handle: Any) -> str | None:
     # A shared file system can take a moment to show the result.
-    for _ in range(5):
+    for _ in range(_RESULT_WAIT):
         if handle.paths.result_pickle.exists():
             outcome, trace = _submitit().core.utils.pickle_load(handle.paths.result_pickle)
-            lines = str(trace).strip().splitlines()
-            return None if outcome == "success" else f"failed: {lines[-1].removeprefix('sayso.errors.SaysoError: ')}"
-        time.sleep(_POLL_SECONDS)
-    said = [line for line in (handle.stderr() or "").splitlines() if "error" in line.lower() or "CANCELLED" in line]
-    return f"was cancelled or killed{': ' + said[-1].strip() if said else ''}"
+            return None if outcome == "success" else f"failed: {_cause(trace)}"
+        time.sleep(1)
+    # Slurm's own last word names the time limit, memory or a cancellation.
+    log = (handle.stderr() or "").strip().splitlines()
+    said = [line for line in log if line.startswith("slurmstepd")][-1:] or log[-3:]
+    return f"was cancelled or killed{': ' + ' '.join(said) if said else ''}"
+
+
+def _cause(trace: str) -> str:
+    """The exception that ends a traceback, whose message may take several lines."""
+    lines = trace.strip().splitlines()
+    last_frame = max(number for number, line in enumerate(lines) if line.startswith('  File "'))
+    message = dropwhile(lambda line: line.startswith(" "), lines[last_frame:])
+    return " ".join(message).removeprefix("sayso.errors.SaysoError: ")[:300]
