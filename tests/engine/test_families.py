@@ -19,7 +19,7 @@ MAMBA = {"mamba_d_state": 4, "mamba_dt_rank": 4, "use_mamba_kernels": False}
 UNUSUAL = {
     "state space": ("mamba", {"state_size": 4, "layers": 3}, False),
     "hybrid": ("jamba", MAMBA | {"attn_layer_period": 2, "attn_layer_offset": 1, "num_experts": 1}, False),
-    "convolution": ("lfm2", {"full_attn_idxs": [1, 3]}, False),
+    "convolution": ("lfm2", {"full_attn_idxs": [1, 3], "initializer_range": 0.05}, False),
     "ALiBi": ("bloom", {}, False),
     "shared keys": (
         "gemma4_text",

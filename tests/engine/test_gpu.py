@@ -66,6 +66,7 @@ def test_conditions_are_bit_equal_alone_and_alpha_zero_shifts_nothing():
     conditions = [None, *(Projection(noise(512).cuda(), 1, a, p) for a in (0, 1) for p in ("all", "tail"))]
     together = subject.score(prompts, conditions)
     assert (together[:3] == together[0]).all()
+    assert torch.equal(*(subject.engine.trace(tokens_of(subject, prompts), [0])[1] for _ in range(2)))
     assert torch.equal(together, torch.cat([subject.score(prompts, [edit]) for edit in conditions]))
 
 

@@ -20,7 +20,7 @@ NAME = "sayso_tree"
 _REACH = 64
 
 Keys = tuple[Tensor, Tensor]
-"""One block's keys and values, each [nodes, heads, head width]."""
+"""One block's keys and values, each [tiles, heads, nodes, head width]."""
 
 
 class KeysKept(Exception):
@@ -35,16 +35,17 @@ class Tiles:
         # A tile covers a short stretch of the tree. Each repeats its path's keys, so longer for long prompts.
         reach = max(_REACH, int(tree.position.max()) // 2)
         smallest = 1 if earlier is None else tree.leaves.shape[1]
-        size = max(smallest, -(-len(nodes) // -(-len(tree.token) // reach)))
+        size = max(smallest, -(-len(nodes) // max(1, len(tree.token) // reach)))
+        size = min(range(size, size + size // 2 + 1), key=lambda size: -len(nodes) % size)  # the least padding
         self.nodes = queries = np.pad(nodes, (0, -len(nodes) % size), mode="edge").reshape(-1, size)
         held = queries if earlier is None else np.append(earlier, queries)
         keys, columns = np.unique(held, return_index=True)
         needed = (keys <= queries[:, -1:]) & (tree.end[keys] > queries[:, :1])
-        sizes = needed.sum(1)
-        # GPU attention kernels want a multiple of 8 keys.
-        real = np.arange(-(-sizes.max() // 8) * 8) < sizes[:, None]
+        tile, key = np.divmod(np.flatnonzero(needed), len(keys))
+        sizes = np.bincount(tile)
+        real = np.arange(sizes.max()) < sizes[:, None]
         chosen = np.zeros(real.shape, dtype=np.int64)
-        chosen[real] = needed.nonzero()[1]
+        chosen[real] = key
         self.columns = torch.from_numpy(columns[chosen].ravel())
         end = np.where(real, tree.end[keys[chosen]], 0)
         self._arrays = queries[:, :, None], keys[chosen][:, None], end[:, None], tree.position
@@ -71,7 +72,9 @@ class TreeMask:
         """Each tile's keys, and its additive mask: [tiles, 1, copies * queries, keys]."""
         if (like.device, copies) not in self._built:
             visible = self.tiles.visible(self.rule, like.device)[:, None].repeat(1, 1, copies, 1)
-            bias = like.new_full(visible.shape, torch.finfo(like.dtype).min).masked_fill_(visible, 0)
+            *rows, keys = visible.shape  # GPU kernels want each row to start at a multiple of 8
+            bias = like.new_full((*rows, keys + -keys % 8), torch.finfo(like.dtype).min)[..., :keys]
+            bias.masked_fill_(visible, 0)
             self._built[like.device, copies] = self.tiles.columns.to(like.device), bias
         return self._built[like.device, copies]
 
@@ -80,23 +83,30 @@ def _describe_mask(mask_function: Callable[..., Tensor], **_: Any) -> TreeMask:
     return TreeMask(mask_function)
 
 
+def _gather(columns: Tensor, tiles: int, *parts: Tensor) -> Tensor:
+    """Each tile's keys or values, out of those of all nodes."""
+    by_node = [part.transpose(1, 2).flatten(0, 1) for part in parts]
+    held = torch.cat(by_node) if len(parts) > 1 else by_node[0]
+    return held.index_select(0, columns).unflatten(0, (tiles, -1)).transpose(1, 2)
+
+
 def _attend(
     module: nn.Module, query: Tensor, key: Tensor, value: Tensor, attention_mask: TreeMask, **options: Any
 ) -> tuple[Tensor, None]:
     """From [tiles, heads, nodes, head width] to [tiles, nodes, heads, head width]."""
     mask, (tiles, heads, size, _), groups = attention_mask, query.shape, key.shape[1]
-    key, value = (x.transpose(1, 2).flatten(0, 1) for x in (key, value))
     mask.own.append((key, value))
     if mask.keys_only:
         raise KeysKept
-    if mask.earlier is not None:
-        key, value = (torch.cat(pair) for pair in zip(mask.earlier, (key, value), strict=True))
     # Soft caps, sinks and any other tensor that bears on the weights are left to the model's own attention.
     plain = options.get("softcap") is None and not any(
         isinstance(option, Tensor) and option.is_floating_point() for option in options.values()
     )
     columns, bias = mask.columns_and_bias(query, heads // groups if plain else 1)
-    key, value = (x.index_select(0, columns).unflatten(0, (tiles, -1)).transpose(1, 2) for x in (key, value))
+    if mask.earlier is not None:
+        key, value = (_gather(columns, tiles, *parts) for parts in zip(mask.earlier, (key, value), strict=True))
+    elif tiles > 1:
+        key, value = _gather(columns, tiles, key), _gather(columns, tiles, value)
     if not plain:
         eager = sys.modules[type(module).__module__].eager_attention_forward
         return eager(module, query, key, value, bias, **options)[0], None

@@ -1,15 +1,16 @@
 """A transformers model taken apart into entry, blocks and exit, using only its own forward pass."""
 
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from sayso.engine import attention
-from sayso.engine.kernels import quicker_forwards, replaced
+from sayso.engine.kernels import quicker_operations, swapped
 from sayso.errors import SaysoError
 
 Arguments = tuple[tuple[Any, ...], dict[str, Any]]
@@ -56,7 +57,7 @@ class Network:
         self.dtype: torch.dtype = model.dtype
         # Offloaded weights have no device, and their hooks move the inputs.
         self.device = model.device if model.device.type != "meta" else torch.device("cpu")
-        self._quicker = quicker_forwards(model)
+        self._quicker = quicker_operations(model)
 
     def check_length(self, prompt: int, reply: int) -> None:
         context = context_length(self.config)
@@ -65,8 +66,12 @@ class Network:
                 f"A prompt of {prompt} tokens and {reply} more of its reply exceed the model's context of {context}."
             )
 
-    def quick_kernels(self) -> AbstractContextManager[None]:
-        return replaced(self._quicker)
+    @contextmanager
+    def quick_kernels(self) -> Iterator[None]:
+        # cuDNN's attention is left out: it takes longer to plan for each new shape than it then saves.
+        backends = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
+        with swapped(self._quicker), sdpa_kernel(backends):
+            yield
 
     @contextmanager
     def hooked(self, act: Callable[[int, Tensor], Tensor]) -> Iterator[None]:

@@ -4,7 +4,7 @@ import logging
 
 import torch
 
-from sayso.engine.edits import Condition, Projection
+from sayso.engine.edits import Projection
 from sayso.engine.network import Network
 from sayso.engine.plain_batch import PlainBatch
 from sayso.engine.tree import pack
@@ -24,21 +24,20 @@ def tree_is_exact(network: Network) -> bool:
         return False  # a convolution mixes neighbouring nodes, whichever prompt they are in
     generator = torch.Generator().manual_seed(0)
     size = network.model.get_input_embeddings().weight.shape[0]
-    ids = torch.randint(size // 4, size // 2, (12,), generator=generator).tolist()
-    prompts = [tuple(ids[:7]), tuple(ids[:2] + ids[7:])]
+    ids = torch.randint(size // 4, size // 2, (5, 6), generator=generator).tolist()
+    prompts = [tuple(ids[0][:2] + own[2:]) for own in ids]
     direction, late = torch.randn(network.width, generator=generator), max(0, len(network.blocks) - 2)
-    # A strong early edit, then a late one: whatever blocks remember between calls would spoil the second.
-    conditions: list[Condition] = [
-        (Projection(direction, layer=0, alpha=network.width**0.5),),
-        (Projection(direction, layer=late, positions="tail"),),
-    ]
-    stock = torch.stack(list(PlainBatch(network, prompts, 1, [()]).logits(conditions))).float()
+    # A strong early edit runs first: whatever blocks remember between calls would spoil the late one.
+    strong = Projection(direction, layer=0, alpha=network.width**0.5)
+    compared = Projection(direction, layer=late, positions="tail")
+    stock = next(PlainBatch(network, prompts, 1, [()]).logits([(compared,)])).float()
     try:
         with network.tree_attention(), network.quick_kernels():
-            ours = torch.stack(list(TreeBatch(network, pack(prompts, 1, [()], [0, 0])).logits(conditions)))
+            _, ours = TreeBatch(network, pack(prompts, 1, [()], [0] * len(prompts))).logits([(strong,), (compared,)])
     except Exception as error:  # blocks that cannot take a tree fail in any number of ways
         _log.debug("Using plain batches: %r", error)
         return False
-    gap = ((ours - stock).std() / stock.std()).item()
+    # The median, because in a mixture of experts rounding can send the odd prompt to another expert.
+    gap = ((ours - stock).std(-1).median() / stock.std()).item()
     _log.debug("A tree pass differs from the stock one by %.2g of the logits' spread.", gap)
     return gap <= (1e-3 if network.dtype == torch.float32 else 0.1)

@@ -7,7 +7,7 @@ import torch
 from accelerate.utils import align_module_device
 from torch import Tensor, nn
 
-from sayso.engine.kernels import replaced
+from sayso.engine.kernels import Swap, swapped
 from sayso.prompts.cues import Cues
 
 _REFINED = 16
@@ -46,7 +46,7 @@ class Scorer:
         """
         head = model.get_output_embeddings()
         if self._narrow:
-            return replaced({head: lambda hidden: _exact_logits(head, hidden, self._vocabulary)})
+            return swapped([Swap(head, "forward", lambda hidden: _exact_logits(head, hidden, self._vocabulary))])
         return head.register_forward_hook(self._refine)
 
     def _refine(self, head: nn.Linear, inputs: tuple[Tensor], logits: Tensor) -> Tensor:
