@@ -76,7 +76,7 @@ def main():
     done = {tuple(json.loads(line)["task"]) for line in options.log.read_text().splitlines()}
     tasks = [(name, protocol, seed) for protocol in options.protocols for seed in seeds for name in options.worlds]
     with get_context("spawn").Pool(options.workers, torch.set_num_threads, (1,)) as pool, options.log.open("a") as log:
-        for result in pool.imap_unordered(one_study, [task for task in tasks if task not in done]):
+        for result in pool.imap_unordered(one_study, [task for task in tasks if task not in done], len(options.worlds)):
             print(json.dumps(result), file=log, flush=True)
     results = [json.loads(line) for line in options.log.read_text().splitlines()]
     print("Cells are wrong / right / inconclusive.\n")

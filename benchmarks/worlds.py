@@ -5,7 +5,7 @@ afresh, as a new study would. All worlds have a large shared mean, anisotropic n
 """
 
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import cache, lru_cache, partial
 from types import SimpleNamespace
 
 import torch
@@ -254,13 +254,20 @@ def _plans(name, protocol):
     return [ViewPlan(study, view, Checkpoint(view.model, None), world.tuned.width, script) for view in views]
 
 
+@lru_cache(1)
+def _cache_of(seed):
+    """Worlds that differ only in their readout have the same residuals, and so the same SAEs."""
+    return Cache(None)
+
+
 @torch.no_grad()
 def study_world(name, seed, protocol="controlled"):
     """One whole study of the world, with the requests and framings that `seed` draws."""
     fitters = []
     for plan in _plans(name, protocol):
-        model = Planted(WORLDS[name].base if plan.view.checkpoint == "base" else WORLDS[name].tuned, seed)
-        fitters.append(Fitter(Bench(plan, plan.view.checkpoint, lambda model=model: model, Cache(None), Stages(True))))
+        circuit = WORLDS[name].base if plan.view.checkpoint == "base" else WORLDS[name].tuned
+        bench = Bench(plan, repr(circuit), partial(Planted, circuit, seed), _cache_of(seed), Stages(quiet=True))
+        fitters.append(Fitter(bench))
     measurements = [measure(fitter, lambda *_: None)[0] for fitter in fitters]
     assert all(fitter.bench.subject.engine.fast for fitter in fitters)
     if len(fitters) == 2 and fitters[0].first_order:
