@@ -90,6 +90,9 @@ def main():
     unseen_file.write_text("".join(json.dumps(vars(request)) + "\n" for request in unseen))
 
     study = {"name": options.kind, "model": folder, "base": options.base, "requests": unseen_file}
+    # H3 must show that the base's effect is near zero, which takes more prompts than finding one does:
+    # each of the 72 requests runs under three framing pairs. Dose and additivity are left out, for time.
+    study |= {"sizes": [216], "alphas": [1], "joint": []}
     result = sayso.run(study, out=options.out / options.kind)
     [family] = result.summary["families"].values()
     print(family["premise"]["sentence"])
