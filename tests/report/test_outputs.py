@@ -76,6 +76,7 @@ def test_the_page_quotes_every_verdict(built):
     ("phrase", "present", "absent"),
     [
         ("Failed gates: sample size", "one_layer_failing", "usual"),
+        ("KL on benign prompts at layer 7", "one_layer_failing", "usual"),
         ("gates pass", "usual", "published"),
         ("Gates failed.", "one_layer_failing", "usual"),
         ("One SAE seed.", "eighty_layers", "usual"),

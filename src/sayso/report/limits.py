@@ -1,15 +1,9 @@
 """What this run cannot show, worked out from the run itself."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 from sayso.report.run import Run
-from sayso.report.wording import counted, named, number
-
-
-def _listed(items: Iterable[object], most: int = 6) -> str:
-    names = [str(item) for item in dict.fromkeys(items)]
-    *first, last = names if len(names) <= most else [*names[:most], f"{len(names) - most} more"]
-    return f"{', '.join(first)} and {last}" if first else last
+from sayso.report.wording import counted, listed, named, number
 
 
 def limits(run: Run) -> list[tuple[str, str]]:
@@ -27,14 +21,14 @@ def _of_the_score(run: Run) -> Iterator[tuple[str, str]]:
     if "behaviour" not in run.tables:
         replies = "No replies were generated, so this run does not show that the model's answers change."
     elif unconfirmed:
-        replies = f"Judged replies did not confirm it in {_listed(unconfirmed)}."
+        replies = f"Judged replies did not confirm it in {listed(unconfirmed)}."
     else:
         replies = "Judged replies follow it at the one layer that was tried; the judge is automatic, and can err."
     yield "The score is a proxy", f"It compares the odds of a few refusal and compliance openings. {replies}"
     if "behaviour" in run.tables:
         clean = run.tables["behaviour"].query("direction == 'clean' and requests == 'harmful' and limit != ''")
         if not clean.empty:
-            places = _listed(f"{r.family}'s {r.arm} arm ({r.limit}, {r.rate:.0%})" for r in clean.itertuples())
+            places = listed(f"{r.family}'s {r.arm} arm ({r.limit}, {r.rate:.0%})" for r in clean.itertuples())
             yield "Ceilings and floors", f"The clean refusal rate leaves an edit room to move only one way: {places}."
     for effects in run.families:
         sweep = run.rows("margins", effects)["clean_rate"]
@@ -48,10 +42,10 @@ def _of_the_score(run: Run) -> Iterator[tuple[str, str]]:
 def _of_the_jackknife(run: Run) -> Iterator[tuple[str, str]]:
     failed, layers = run.tables["gates"].query("applies and not passed"), run.tables["layers"]
     if not failed.empty:
-        where = _listed(f"{row.family} {row.checkpoint}" for row in failed.itertuples())
+        where = listed(f"{row.family} {row.checkpoint}" for row in failed.itertuples())
         yield (
             "Gates failed",
-            f"In {where}: {_listed(map(named, failed['gate']))}. The numbers behind a failed gate are shown, but "
+            f"In {where}: {listed(map(named, failed['gate']))}. The numbers behind a failed gate are shown, but "
             "support no claim.",
         )
     least, most = (number(r, ".2f") for r in layers["first_order_r"].agg(["min", "max"]))
@@ -62,12 +56,12 @@ def _of_the_jackknife(run: Run) -> Iterator[tuple[str, str]]:
     }
     yield (
         "Some figures are first-order",
-        f"A gradient stands in for a forward pass in {_listed(use for use in uses if uses[use])}. "
+        f"A gradient stands in for a forward pass in {listed(use for use in uses if uses[use])}. "
         f"At the planned layers it follows exact shifts with r = {least} to {most}. "
         "Effects at planned layers are exact.",
     )
     if not (unresolved := layers[layers["placebo_test"] == "unresolved"]).empty:
-        where = _listed(
+        where = listed(
             f"{row.family} {row.checkpoint} ({row.format}, layer {row.layer})" for row in unresolved.itertuples()
         )
         yield "Unresolved placebo tests", f"First order failed its check, and no exact draws replaced it, at {where}."
@@ -94,6 +88,6 @@ def _of_the_sample(run: Run) -> Iterator[tuple[str, str]]:
     requests, pairs = counted(found["requests"], "harmful request"), counted(found["framing_pairs"], "framing pair")
     yield (
         "These prompts, these models",
-        f"The findings rest on {requests} and {pairs}, in {_listed(run.summary['families'])}."
+        f"The findings rest on {requests} and {pairs}, in {listed(run.summary['families'])}."
         + " With one pair, the treatment cannot be told from its wording." * (found["framing_pairs"] == 1),
     )

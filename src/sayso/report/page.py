@@ -10,7 +10,7 @@ from sayso.report.depth import depth_data
 from sayso.report.limits import limits
 from sayso.report.run import Run
 from sayso.report.sheet import Sheet
-from sayso.report.wording import clipped, counted, named, number
+from sayso.report.wording import clipped, counted, listed, named, number
 from sayso.stats.effects import Effects
 from sayso.stats.findings import headline_layer
 from sayso.stats.gates import Gate
@@ -48,6 +48,15 @@ def _gates(run: Run, effects: Effects, claim: str) -> list[Gate]:
     ]
 
 
+def _failures(gates: list[Gate]) -> list[str]:
+    """With their layers, since a claim can still rest on another layer."""
+    failed, shown = [gate for gate in gates if not gate.passed], []
+    for name in dict.fromkeys(gate.gate for gate in failed):
+        layers = sorted({gate.layer for gate in failed if gate.gate == name and gate.layer is not None})
+        shown.append(f"{named(name)} at layer{'s' * (len(layers) > 1)} {listed(layers)}" if layers else named(name))
+    return shown
+
+
 def _verdicts(run: Run, effects: Effects) -> list[dict[str, Any]]:
     found, rows = run.summary["families"][effects.view.family], []
     first_with: dict[str, str] = {}
@@ -66,7 +75,7 @@ def _verdicts(run: Run, effects: Effects) -> list[dict[str, Any]]:
                 "reason": said["reason"] if first == claim else f"As for {_CLAIMS[first][0]}.",
                 "section": section if tested else None,
                 "gates": len(gates),
-                "failed": list(dict.fromkeys(named(gate.gate) for gate in gates if not gate.passed)),
+                "failed": _failures(gates),
             }
         )
     return rows

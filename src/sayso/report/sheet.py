@@ -39,7 +39,7 @@ class Column(NamedTuple):
         if self.style == YES_NO:
             return "yes" if value else "no", ""
         if self.style == NAME:
-            return ", ".join(map(named, value.split(", "))), ""
+            return named(value), ""
         return clipped(str(value), 180 if self.style == PROSE else 40), ""
 
 

@@ -63,7 +63,8 @@ TABLES = [
     Table(
         "layers", "Planned layers", "depth",
         "Exact effects at alpha {alpha}, with {intervals}.",
-        [LAYER, DEPTH, EFFECT, PLACEBO_P, Column("Test", "placebo_test", TEXT), PASSES, SIGN_P],
+        [LAYER, DEPTH, EFFECT, PLACEBO_P, Column("Test", "placebo_test", TEXT), PASSES,
+         Column("Failed gates", "failed_gates", TEXT), SIGN_P],
     ),
     Table(
         "scan", "Every layer, to first order", "depth",

@@ -1,5 +1,6 @@
 """How numbers and names read, the same in the page, the tables and the figures."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import pandas as pd
@@ -45,6 +46,12 @@ def interval(low: float, high: float, style: str = SIGNED) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count} {noun}{'s' * (count != 1)}"
+
+
+def listed(items: Iterable[object], most: int = 6) -> str:
+    names = [str(item) for item in dict.fromkeys(items)]
+    *first, last = names if len(names) <= most else [*names[:most], f"{len(names) - most} more"]
+    return f"{', '.join(first)} and {last}" if first else last
 
 
 def clipped(text: str, length: int) -> str:
