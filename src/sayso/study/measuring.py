@@ -57,7 +57,7 @@ def measure(fitter: Fitter, keep: Callable[[int, int, Fitted], None]) -> tuple[M
                 trials += [together(name, [parts[layer] for layer in layers])] if parts else []
     prompts, outcomes = _run(bench, trials)
     measured = Measured(view, prompts, outcomes, pd.DataFrame(saes), pd.DataFrame(latents), pd.DataFrame(draws), scan)
-    if fitter.first_order and study.placebos.fallback_draws:
+    if fitter.first_order and study.placebos.fallback_draws and view.checkpoint == "instruct":
         _fall_back(fitter, measured)
     return measured, trials
 
@@ -71,8 +71,9 @@ def _run(bench: Bench, trials: list[Trial]) -> tuple[pd.DataFrame, list[Outcome]
     real = [n for n, trial in enumerate(trials) if (trial.direction, trial.alpha) == ("real", bench.plan.view.alpha)]
     side = bench.sweep(np.flatnonzero(role != "main").tolist() * gated, [trials[n].condition for n in real])
     # Controls that no effect uses are scored only for the premise, which a sample of them gives well enough.
-    unit = prompts["unit"].to_numpy()
-    sampled = gated | (unit % -(-bench.plan.view.size // _PREMISE_UNITS) == 0)
+    sampled = gated | np.isin(
+        prompts["unit"], np.random.default_rng(0).permutation(bench.plan.view.size)[:_PREMISE_UNITS]
+    )
     rest = bench.sweep(np.setdiff1d(np.flatnonzero((role == "main") & sampled), rows).tolist(), [])
     outcomes = [outcome_of(trial, shift) for trial, shift in zip(trials, main.shifts, strict=True)]
     for n, shift, kl in zip(real, side.shifts, side.kls, strict=True):
