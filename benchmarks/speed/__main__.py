@@ -5,6 +5,7 @@ nnsight and TransformerLens take part if they are installed.
 """
 
 import argparse
+import gc
 import tempfile
 from functools import cache
 from pathlib import Path
@@ -19,7 +20,8 @@ from workload import LARGE_TOKENIZER, SMALL, random_large, subject_for, write_la
 from sayso.engine.checkpoints import RuntimeSettings
 from sayso.engine.hardware import choose_device, choose_dtype, describe
 
-PARTS = ("all-tokens", "tail", "one-prompt", "generation", "study", "usual", "tenfold", "long")
+STUDIES = ("study", "usual", "tenfold", "long")
+PARTS = ("all-tokens", "tail", "one-prompt", "generation", *STUDIES)
 
 
 def main(scratch: Path) -> None:
@@ -58,6 +60,9 @@ def main(scratch: Path) -> None:
         "long": lambda: timed_study(f"{usual} long requests", base | NARROW, usual, 300),
     }
     for part in options.parts:
+        if part in STUDIES:  # a study loads a model of its own
+            subject.cache_clear()
+            gc.collect()
         parts[part]()
 
 

@@ -32,10 +32,12 @@ def sweep(subject: Subject, positions: str, rounds: int) -> None:
     print(f"\n{len(prompts)} prompts of {length:.0f} tokens, {len(edits)} edits, positions={positions}")
 
     # A peer repeats the whole pass for each edit and prompt, so a sample gives its time for all of them.
-    sample, few = edits[:2], prompts[:: max(1, len(prompts) // 20) if on_gpu else 2]
+    sample, few = edits[: 4 if on_gpu else 1], prompts[:: len(prompts) // 12]
     forwards, sizes = peers.installed(subject), (128, 256, 490) if on_gpu else (8, 16, 48)
     peer = partial(peers.scores, subject)
-    trials, _ = race({str(n): partial(peer, forwards["batched hooks"], prompts, sample[:1], n) for n in sizes}, 2)
+    trials, _ = race(
+        {str(n): partial(peer, forwards["batched hooks"], prompts, sample[:1], n) for n in sizes}, min(2, rounds)
+    )
     size = int(min(trials, key=trials.__getitem__))
     sides = {"sayso": partial(subject.score, prompts, edits)}
     sides |= {name: partial(peer, forward, prompts, sample, size) for name, forward in forwards.items()}

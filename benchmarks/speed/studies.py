@@ -21,6 +21,8 @@ NARROW = {"layers": [8, 14], "alphas": [1]}
 
 def timed_study(title: str, study: dict[str, Any], requests: int = 0, extra_words: int = 0) -> None:
     """With `requests`, on that many harmful and benign ones made from the bundled set."""
+    if torch.cuda.is_available():
+        torch.cuda.reset_peak_memory_stats()
     with tempfile.TemporaryDirectory() as scratch:
         if requests:
             study = study | {"requests": _write_requests(Path(scratch), requests, extra_words)}
@@ -28,9 +30,9 @@ def timed_study(title: str, study: dict[str, Any], requests: int = 0, extra_word
         sayso.run(study, out=Path(scratch) / "run", quiet=True)
         total = time.perf_counter() - start
         stages = json.loads((Path(scratch) / "run/manifest.json").read_text())["seconds"]
-    peak = f"{resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20:.1f} GB of memory"
+    peak = f"{resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6:.1f} GB of memory so far"
     if torch.cuda.is_available():
-        peak += f" and {torch.cuda.max_memory_allocated() / 2**30:.1f} GB on the GPU"
+        peak += f", and this study {torch.cuda.max_memory_allocated() / 1e9:.1f} GB on the GPU"
     print(f"\n{title}: {total:.1f} s; this process has used at most {peak}")
     stages["other"] = total - sum(stages.values())
     print("  " + ", ".join(f"{stage} {spent:.1f}" for stage, spent in stages.items()))
