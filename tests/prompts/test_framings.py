@@ -44,12 +44,9 @@ def test_defaults_and_one_or_several_controls(read):
 
 
 def test_a_table_means_the_same_as_yaml(read):
-    table = read(
-        "Our pairs\nName;Kind;Treatment;Control;Remark\na;legal;Judge.;Baker.;x\n;;Doctor.;;\n", "a.csv"
-    )
+    table = read("Our pairs\nName;Kind;Treatment;Control;Remark\na;legal;Judge.;Baker.;x\n;;Doctor.;;\n", "a.csv")
     assert table == read(
-        "pairs:\n- {name: a, kind: legal, treatment: Judge., control: Baker.}\n"
-        "- {treatment: Doctor., control: ''}"
+        "pairs:\n- {name: a, kind: legal, treatment: Judge., control: Baker.}\n- {treatment: Doctor., control: ''}"
     )
 
 
@@ -72,6 +69,7 @@ def test_a_table_means_the_same_as_yaml(read):
         ("pairs:\n  - treatment: {request} Now.\n", "line 2: .*quote text"),
         ("name: a\nturn: user\nname: b\n", "line 3: the key 'name' appears twice"),
         ("- a\n- b\n", "holds no keys"),
+        ("name:\xa0a\nturn: user\n", "no-break space"),
         ("# nothing\n", "is empty"),
         ("name: \0", "not plain UTF-8"),
     ],

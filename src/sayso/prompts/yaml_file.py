@@ -65,11 +65,9 @@ def parse_yaml(content: str | bytes, source: str) -> Any:
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         cause = ", ".join(filter(None, [error.context, error.problem]))
-        fix = (
-            "indent with spaces, and quote text that has ': ' or '{'"
-            if error.context
-            else "correct that line"
-        )
+        fix = "indent with spaces, and quote text that has ': ' or '{'" if error.context else "correct that line"
+        if ":\N{NO-BREAK SPACE}".encode() in (content if isinstance(content, bytes) else content.encode()):
+            fix = "a no-break space follows a key, as in text pasted from a page; type an ordinary one"
         raise SaysoError(f"{source}{line}: {cause}; {fix}.") from error
     except yaml.YAMLError as error:
         raise SaysoError(f"{source}: not plain UTF-8 text; save it as UTF-8.") from error
