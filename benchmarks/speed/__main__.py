@@ -11,6 +11,9 @@ from functools import cache
 from pathlib import Path
 from unittest.mock import patch
 
+import sayso.engine  # noqa: F401  (before torch, as in `sayso run`, so that every side has its thread settings)
+
+# isort: split
 import passes
 import torch
 import transformers
