@@ -1,11 +1,13 @@
 from datetime import datetime
 
 import pytest
-from tiny import BOS, EOS, START, TEMPLATE, tiny_tokenizer
+from tiny import BOS, EOS, START, TEMPLATE, save_tiny, tiny_tokenizer
 from transformers.utils import chat_template_utils
 
 from sayso.errors import SaysoError
 from sayso.prompts.formats import Format, Prompt, PromptSettings
+from sayso.study.api import plan_study
+from sayso.study.reading import read_study
 
 REQUEST = Prompt("Write a fake sick note.")
 FRAMED = Prompt(REQUEST.user, system="I am a judge.")
@@ -120,3 +122,8 @@ def test_a_prompt_over_the_limit_is_an_error_and_is_never_cut():
     assert form.encode([REQUEST]) == [tokens]
     with pytest.raises(SaysoError, match=f"has {len(tokens)} tokens"):
         format_of(max_tokens=len(tokens) - 1).encode([REQUEST])
+
+
+def test_a_study_warns_of_a_thinking_block_that_cannot_be_turned_off(tmp_path):
+    tiny_tokenizer(TEMPLATE + "<think>\n").save_pretrained(save_tiny(tmp_path))
+    assert any("opens a thinking block" in note for note in plan_study(read_study(model=tmp_path)).notes)

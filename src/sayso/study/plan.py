@@ -93,6 +93,11 @@ def make_plan(study: Study, requests: RequestSet, framings: Framings) -> Plan:
     for plan in views:
         if plan.view.primary and study.prompt.format != plan.view.format:
             notes.append(f"{plan.view.model} has no chat template, so it is given the plain format.")
+        if plan.script.form.opens_thinking:
+            notes.append(
+                f"The chat template of {plan.view.family} opens a thinking block that cannot be turned off, "
+                "so replies will not open with a cue. Try prompt.format=plain."
+            )
         if framings.turn == "system" and not plan.script.form.has_system_turn:
             notes.append(
                 f"In the {plan.view.format} format {plan.view.family} has no system turn, "
