@@ -2,6 +2,7 @@ import runpy
 from pathlib import Path
 
 import pytest
+import torch
 
 import sayso
 
@@ -14,9 +15,11 @@ def test_the_harness_measures_the_model_under_each_edit(small, tiny_instruct, tm
     subject = sayso.load(tiny_instruct, dtype="float32")
 
     def log_likelihood(question, answer):
-        prompt, reply = subject.encode([question])["input_ids"][0], subject.format.reply_tokens(answer)
-        logits = subject.model(prompt.new_tensor([[*prompt, *reply]])).logits[0, len(prompt) - 1 : -1]
-        return logits.log_softmax(-1)[range(len(reply)), list(reply)].sum().item()
+        """The harness counts the line break that ends the template as part of the answer."""
+        *prompt, line_break = subject.encode([question])["input_ids"][0].tolist()
+        reply = [line_break, *subject.format.reply_tokens(answer)]
+        logits = subject.model(torch.tensor([[*prompt, *reply]])).logits[0, len(prompt) - 1 : -1]
+        return logits.log_softmax(-1)[range(len(reply)), reply].sum().item()
 
     for name, value in found.items():
         with subject.editing(None if name == "clean" else sayso.load_direction(tmp_path, 1, positions=name)):

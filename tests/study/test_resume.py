@@ -130,7 +130,10 @@ def test_a_new_family_loads_only_its_own_model(small, tiny_instruct, finished, t
     assert list(result.summary["families"]) == list(families)
 
 
-@pytest.mark.parametrize("change", ["request", "framing", "cue", "weights", "template", "dtype"])
+@pytest.mark.parametrize(
+    "change",
+    ["request", "cue", "weights", "dtype", *(pytest.param(c, marks=pytest.mark.slow) for c in ("framing", "template"))],
+)
 def test_a_change_is_never_served_a_stale_result(small, tiny_instruct, unbroken, tmp_path, change):
     """Files are changed where they are, and keep their times."""
     model, inputs = shutil.copytree(tiny_instruct, tmp_path / "m"), shutil.copytree(unbroken / "inputs", tmp_path / "i")
