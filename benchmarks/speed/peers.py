@@ -17,6 +17,8 @@ Forward = Callable[[dict[str, Tensor], int, Change], Tensor]
 
 
 def hooks(subject: Subject) -> Forward:
+    subject.model.requires_grad_()  # as transformers loads it: torch is slower with a frozen head
+
     def forward(inputs: dict[str, Tensor], layer: int, change: Change) -> Tensor:
         with subject.model.model.layers[layer].register_forward_hook(lambda _, __, output: change(output)):
             return subject.model(**inputs, use_cache=False, logits_to_keep=1).logits[:, -1]
@@ -27,7 +29,7 @@ def hooks(subject: Subject) -> Forward:
 def nnsight(subject: Subject) -> Forward:
     from nnsight import NNsight
 
-    model = NNsight(deepcopy(subject.model))
+    model = NNsight(deepcopy(subject.model).requires_grad_())
 
     def forward(inputs: dict[str, Tensor], layer: int, change: Change) -> Tensor:
         with model.trace(**inputs, use_cache=False, logits_to_keep=1):

@@ -74,6 +74,6 @@ def edits_for(subject: Subject, prompts: list[str], count: int, positions: Any) 
     """Each removes part of its layer's mean residual, which moves scores by more than rounding does."""
     means = subject.capture(prompts[:8], LAYERS).mean(1)
     return [
-        Projection(means[n % len(LAYERS)], LAYERS[n % len(LAYERS)], 0.5 - 0.25 * n / count, positions)
+        Projection(means[n % len(LAYERS)], LAYERS[n % len(LAYERS)], 0.2 - 0.1 * n / count, positions)
         for n in range(count)
     ]

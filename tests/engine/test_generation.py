@@ -95,3 +95,11 @@ def test_a_tail_edit_needs_a_prompt_with_a_tail():
     subject = subject_of(varied_model())
     with subject.editing(Projection(noise(32), 1, positions="tail")), pytest.raises(SaysoError, match="encode"):
         subject.model(**subject.tokenizer("Some other text.", return_tensors="pt"))
+
+
+def test_the_head_gets_a_contiguous_input():
+    """Otherwise torch copies a frozen head for each row, which for a real vocabulary is gigabytes."""
+    subject, seen = subject_of(varied_model()), []
+    subject.model.lm_head.register_forward_hook(lambda _, inputs, __: seen.append(inputs[0].is_contiguous()))
+    subject.generate(PROMPTS, None, 1)
+    assert seen == [True]

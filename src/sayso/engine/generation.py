@@ -73,7 +73,9 @@ def editing(network: Network, form: Format, condition: Condition) -> Iterator[No
         owner = torch.arange(rows, device=hidden.device).repeat_interleave(length)
         return apply_edits(condition, layer, hidden, Sites(owner, finder.places(length)))
 
-    with network.hooked(act):
+    # Given a frozen weight and a slice of the tokens, torch would copy the whole head for each row.
+    head = network.model.get_output_embeddings()
+    with network.hooked(act), head.register_forward_pre_hook(lambda _, inputs: inputs[0].contiguous()):
         if all(edit.positions == "all" for edit in condition):
             yield
         else:
