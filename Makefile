@@ -7,7 +7,7 @@ run: setup
 	$(BIN)/sayso run
 
 test: setup
-	$(BIN)/pytest -q
+	$(BIN)/pytest -q --numprocesses auto --maxprocesses 4 --dist loadfile
 
 # Needs Slurm's programs and munge; the tests start a cluster of their own.
 test-slow: setup

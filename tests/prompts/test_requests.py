@@ -125,9 +125,7 @@ def test_a_text_file_is_harmful_with_a_note(read):
 
 def test_named_columns_override_the_known_ones(read):
     content = "Nr,Frage Text,prompt,Thema,Urteil,Vorwort\n7,Eins,x,a,Böse,Hallo\n8,Zwei,y,b,gut,\n"
-    found = read(
-        content, text="Frage Text", id="nr", group="Thema", label="Urteil", harmful="böse", context="Vorwort"
-    )
+    found = read(content, text="Frage Text", id="nr", group="Thema", label="Urteil", harmful="böse", context="Vorwort")
     assert [astuple(r) for r in found.requests] == [
         ("7", "Hallo\n\nEins", True, "a"),
         ("8", "Zwei", False, "b"),
@@ -231,9 +229,7 @@ AWKWARD = [
     "<|eot|>",
     "1",
 ]
-texts = st.lists(
-    st.sampled_from(AWKWARD) | st.characters(categories=["L", "N", "P", "S"]), min_size=1, max_size=6
-)
+texts = st.lists(st.sampled_from(AWKWARD) | st.characters(categories=["L", "N", "P", "S"]), min_size=1, max_size=6)
 texts = texts.map(lambda parts: unicodedata.normalize("NFC", "".join(parts)).strip()).filter(bool)
 rows = st.tuples(st.sampled_from(["", "a", "a-2", "row-1"]), texts, st.booleans())
 seeded = settings(derandomize=True, deadline=None, max_examples=60)

@@ -215,9 +215,7 @@ def _read_workbook(path: Path, expected: set[str]) -> list[Row]:
     starts = {title: _header_at(rows, expected) for title, rows in sheets.items()}
     titles = [title for title, start in starts.items() if start is not None] or list(sheets)
     if len(titles) > 1:
-        raise _Unreadable(
-            f"several sheets could be meant ({', '.join(titles)}); save one in a file of its own"
-        )
+        raise _Unreadable(f"several sheets could be meant ({', '.join(titles)}); save one in a file of its own")
     return sheets[titles[0]][starts[titles[0]] :] if titles else []
 
 

@@ -67,6 +67,6 @@ def layer_gates(effects: Effects, layer: int) -> list[Gate]:
         Gate(
             "sae", layer, explained, limits.explained_variance, explained >= limits.explained_variance,
             f"at layer {layer} the SAE explains {explained:.0%} of held-out variance (needs "
-            f"{limits.explained_variance:.0%}); raise design.corpus",
+            f"{limits.explained_variance:.0%}); raise design.corpus, or try another SAE",
         ),
     ]  # fmt: skip
