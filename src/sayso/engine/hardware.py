@@ -1,7 +1,9 @@
 """Choices that follow from the machine: device, precision, and how much work fits in memory."""
 
+import ctypes
 import math
 import os
+import platform
 import tempfile
 
 import numpy as np
@@ -46,6 +48,14 @@ def token_budget(network: Network, backward: bool) -> int:
     weights = sum(p.nbytes for p in network.model.parameters() if p.device == network.device)
     node_bytes = len(network.blocks) * network.width * network.dtype.itemsize * (12 if backward else 4)
     return min(_GPU_BUDGET, 2 ** int(math.log2(max(256, 0.6 * (capacity - weights) / node_bytes))))
+
+
+def keep_freed_memory() -> None:
+    """By default glibc hands each block's activations back to the system, and the next must fault them in."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_threshold = -1, -3
+        ctypes.CDLL(None).mallopt(trim_threshold, 2**29)
+        ctypes.CDLL(None).mallopt(mmap_threshold, 2**25)
 
 
 def large_empty(shape: tuple[int, ...], dtype: torch.dtype) -> Tensor:

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from sayso.engine.edits import Condition
-from sayso.engine.hardware import large_empty, token_budget
+from sayso.engine.hardware import keep_freed_memory, large_empty, token_budget
 from sayso.engine.network import Network
 from sayso.engine.plain_batch import PlainBatch, branches_of
 from sayso.engine.probe import tree_is_exact
@@ -52,6 +52,8 @@ class Engine:
         self.network, self.tail_length = network, tail_length
         self.scorer, self._score_only = Scorer(cues), Scorer(cues, score_only=True)
         self.budgets = {backward: budget or token_budget(network, backward) for backward in (False, True)}
+        if network.device.type == "cpu":
+            keep_freed_memory()
         self.fast = tree_is_exact(network)
 
     def sweep(self, prompts: Sequence[Tokens], conditions: Sequence[Condition], progress: Progress = _silent) -> Sweep:
