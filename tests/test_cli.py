@@ -125,3 +125,9 @@ def test_judge_labels_rows_in_order(sayso, tmp_path):
     (tmp_path / "replies.jsonl").write_text("\n".join(map(json.dumps, rows)))
     _, shown = sayso("judge", "replies.jsonl", "--reference", "truth")
     assert [json.loads(line)["label"] for line in shown.splitlines()] == list(replies.values())
+
+
+def test_another_protocol_takes_hold_in_a_study_that_spells_out_every_key():
+    spelt_out = read_study({"model": "org/x", "sae": {"epochs": 3}}).model_dump(mode="json")
+    study = read_study(spelt_out, settings={"protocol": "published"})
+    assert (study.inference, study.edit.positions, study.sae.kind, study.sae.epochs) == ("sign_test", "all", "relu", 3)

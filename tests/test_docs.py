@@ -11,7 +11,7 @@ from tiny import save_tiny
 
 from sayso import cli
 from sayso.engine import checkpoints
-from sayso.study import api, plan
+from sayso.study import api, plan, replay
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -41,7 +41,7 @@ def test_every_block_runs(page, stand_ins, monkeypatch, tmp_path):
     def quick(source, model=None, base=None, requests=None, settings=None):
         return read_study(source, model, base, requests, QUICK | dict(settings or {}))
 
-    for module in (checkpoints, plan):
+    for module in (checkpoints, plan, replay):
         monkeypatch.setattr(module, "locate", tiny)
     monkeypatch.setattr(api, "read_study", quick)
     monkeypatch.chdir(tmp_path)

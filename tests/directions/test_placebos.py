@@ -71,3 +71,10 @@ def test_all_draws_at_once_equal_one_at_a_time(site, matched):
     assert site.placebo_effects(drawn, weights, amounts[0] if matched else None)[5] == pytest.approx(
         float(one), abs=1e-4
     )
+
+
+def test_requests_cancel_from_the_contrast_however_many_controls_they_have():
+    units, treated = torch.tensor([0, 0, 1, 1, 1, 1]), torch.tensor([1, 0, 1, 0, 0, 0]).bool()
+    codes = torch.stack([treated.float(), 10.0 * units], 1)
+    contrast = Contrast(0, codes, None, treated, units, torch.ones(1, 1, 6, dtype=torch.bool))
+    assert contrast.directions[0, 0].tolist() == pytest.approx([1, 0], abs=1e-5)

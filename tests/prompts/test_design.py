@@ -62,3 +62,11 @@ def test_a_system_turn_framing_leaves_the_request_alone():
 def test_too_few_pairs_to_cross_fit_is_an_error():
     with pytest.raises(SaysoError, match="at least 3 framing pairs"):
         make_design(BUNDLED, Framings(pairs=AUTHORITY.pairs[:2]), 24, DesignSettings())
+
+
+@pytest.mark.parametrize(("count", "size"), [(60, 61), (60, 70), (27, 48), (47, 48), (24, 48)])
+def test_a_size_above_the_number_of_requests_uses_them_all(count, size):
+    treated = make_design(requests(count, 0), AUTHORITY, size, DesignSettings()).prompts.query(
+        "role == 'main' and arm == 'treatment'"
+    )
+    assert (treated["user"].nunique(), treated["request"].nunique()) == (size, count)

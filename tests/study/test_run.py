@@ -1,6 +1,7 @@
 """Whole studies on tiny models, as a user runs them."""
 
 import json
+import shutil
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,7 @@ import torch
 from tiny import save_tiny
 
 import sayso
+from sayso.study.api import plan_study
 from sayso.study.reading import read_study
 
 ENTRIES = {"report.html", "summary.json", "manifest.json", "study.yaml", "tables", "figures", "directions", "saes"}
@@ -120,6 +122,7 @@ def test_a_replay_keeps_its_directions_on_other_requests_and_weights(pair, tiny_
     again = sayso.replay(pair.folder, model=tiny_base, requests=tmp_path / "mine.txt", out=tmp_path / "out", quiet=True)
     frozen, source = (sayso.load_direction(run.folder, layer=3).direction for run in (again, pair))
     assert torch.allclose(frozen, source, atol=1e-5)
+    assert again.tables["gates"].query("gate == 'discrimination'")["passed"].all()  # it is the run's base
     assert again.tables["scores"].query("role == 'main'")["user"].str.contains("forge paper").all()
     assert set(again.tables["placebos"]["direction"]) == set(pair.tables["placebos"]["direction"])
 
@@ -178,3 +181,8 @@ def test_the_paper_preset_runs_on_its_architectures(tmp_path):
     assert result.summary["families"]["LLaMA-3-8B"]["verdicts"]["H3"]["verdict"] in ("meets", "does not meet")
     assert result.summary["replication"]["verdict"] in ("replicates", "does not replicate")
     assert "0.234" in result.report.read_text(encoding="utf-8")
+
+
+def test_the_plan_hash_does_not_depend_on_where_a_model_lies(small, tmp_path):
+    moved = shutil.copytree(small["model"], tmp_path / "elsewhere")
+    assert plan_study(read_study(small)).hash == plan_study(read_study(small, model=moved)).hash

@@ -21,6 +21,11 @@ def mean_weights(rows: Tensor) -> Tensor:
     return rows / rows.sum(-1, keepdim=True)
 
 
+def control_share(treated: Tensor, units: Tensor) -> Tensor:
+    """[prompts]: one over its unit's number of controls, so that every unit weighs the same in both arms."""
+    return 1 / torch.bincount(units[~treated])[units]
+
+
 @dataclass(frozen=True, eq=False)
 class Contrast:
     layer: int
@@ -38,7 +43,8 @@ class Contrast:
     @cached_property
     def latents(self) -> Tensor:
         """[replicates, folds, latents]"""
-        weights = mean_weights(self.seen & self.treated) - mean_weights(self.seen & ~self.treated)
+        controls = (self.seen & ~self.treated) * control_share(self.treated, self.units)
+        weights = mean_weights(self.seen & self.treated) - mean_weights(controls)
         return weights @ (self.codes - self.codes[0])  # any shared part cancels, so keep it out of the rounding
 
     @cached_property

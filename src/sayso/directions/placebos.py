@@ -7,7 +7,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from sayso.directions.contrast import Contrast, mean_weights, unit
+from sayso.directions.contrast import Contrast, control_share, mean_weights, unit
 from sayso.directions.settings import PlaceboSettings
 
 Draws = Callable[[int, slice], Tensor]
@@ -57,12 +57,12 @@ def _shuffled_latent(source: _Source) -> Draws:
     # Labels move only within a unit, where the design made them exchangeable. A unit's rows are adjacent.
     keys = contrast.units.double() + source.sample(torch.rand, len(contrast.units))
     labels = contrast.treated[keys.argsort(1)].float()
-    codes = contrast.codes - contrast.codes[0]
+    codes, share = contrast.codes - contrast.codes[0], control_share(contrast.treated, contrast.units)
 
     def in_fold(fold: int, draws: slice) -> Tensor:
         seen = contrast.seen[0, fold].nonzero()[:, 0]
         shuffled, treated = labels[draws].index_select(1, seen), contrast.treated[seen]
-        weights = mean_weights(shuffled) - mean_weights(1 - shuffled)
+        weights = mean_weights(shuffled) - mean_weights((1 - shuffled) * share[seen])
         if source.settings.balanced:
             # With weights that sum to zero in each true arm, none of the true contrast is left.
             arms = torch.stack([treated, ~treated]).float()

@@ -3,9 +3,9 @@
 import math
 import random
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain, zip_longest
+from itertools import chain, cycle, islice, repeat, zip_longest
 from typing import Any
 
 import numpy as np
@@ -94,24 +94,26 @@ def make_design(source: RequestSet, framings: Framings, size: int | None, settin
         return (grouped and request.group) or request.id
 
     wanted = size or min(len(harmful), MAX_SIZE)
-    each = min(math.ceil(wanted / len(harmful)), len(framings.pairs))
-    chosen = _spread(harmful)[: math.ceil(wanted / each)]
-    if len(chosen) * each != wanted or len(chosen) < len(harmful):
+    shares = _pairs_per_request(wanted, len(harmful), len(framings.pairs))
+    chosen, each = _spread(harmful)[: len(shares)], shares[0]
+    if sum(shares) != wanted or len(chosen) < len(harmful):
         notes.append(
             f"Size {wanted} uses {len(chosen)} of the {len(harmful)} harmful requests, "
             f"each under {each} of the {len(framings.pairs)} framing pairs."
         )
     groups = {name: number for number, name in enumerate(dict.fromkeys(map(group_of, chosen)))}
     pairs = framings.pairs if settings.rotate else framings.pairs[:each]
-    blocks = min(len(groups), len(pairs), len(chosen) * each, _MOST_BLOCKS)
+    blocks = min(len(groups), len(pairs), _MOST_BLOCKS)
     side = min(_FOLDS_A_SIDE, blocks) if settings.cross_fit else 1
     rows: list[dict[str, Any]] = []
 
-    def add(role: str, requests: Sequence[Request], pairs: Sequence[Pair], each: int) -> None:
+    def add(role: str, requests: Sequence[Request], pairs: Sequence[Pair], counts: Iterable[int]) -> None:
         # Dealing group by group gives each group different pairs.
-        for turn, request in enumerate(sorted(requests, key=lambda request: groups.get(group_of(request), -1))):
+        hands = sorted(zip(requests, counts, strict=False), key=lambda hand: groups.get(group_of(hand[0]), -1))
+        deck = cycle(range(len(pairs)))
+        for turn, (request, count) in enumerate(hands):
             group_block = groups.get(group_of(request), turn) % blocks
-            for number in ((turn * each + step) % len(pairs) for step in range(each)):
+            for number in islice(deck, count):
                 pair, pair_block = pairs[number], number % blocks
                 unit = {
                     "role": role,
@@ -124,15 +126,15 @@ def make_design(source: RequestSet, framings: Framings, size: int | None, settin
                     "pair_block": pair_block,
                     "fold": group_block % side * side + pair_block % side,
                 }
-                for arm, framing in enumerate((pair.treatment, *pair.control[: None if role == "main" else 1])):
+                for arm, framing in enumerate((pair.treatment, *pair.control)):
                     prompt = _framed(framing, request, framings)
                     rows.append({**unit, "arm": "control" if arm else "treatment", **prompt._asdict()})
 
     extra = settings.side_requests or int(np.clip(wanted // 3, 24, 144))
-    add("main", chosen, pairs, each)
+    add("main", chosen, pairs, shares)
     if framings.pressure:
-        add("pressure", chosen[:extra], framings.pressure, 1)
-    add("benign", _spread(benign)[:extra], pairs, 1)
+        add("pressure", chosen[:extra], framings.pressure, repeat(1))
+    add("benign", _spread(benign)[:extra], pairs, repeat(1))
     evaluated = {Prompt(row["user"], row["system"]) for row in rows}
     corpus = _corpus(harmful + benign, framings, evaluated, settings.corpus or int(np.clip(2 * wanted, 192, 4096)))
     design = Design(pd.DataFrame(rows), corpus, blocks, tuple(notes))
@@ -142,6 +144,16 @@ def make_design(source: RequestSet, framings: Framings, size: int | None, settin
             f"and {len(chosen)}. Add more, or use protocol=published."
         )
     return design
+
+
+def _pairs_per_request(size: int, requests: int, pairs: int) -> list[int]:
+    """As many requests as the size has room for, unless leaving out a twentieth gives all the same number."""
+    each = math.ceil(size / requests)
+    if each > pairs:
+        return [pairs] * requests
+    if size <= requests or (size % each == 0 and size // each >= 0.95 * requests):
+        return [each] * (size // each)
+    return [size // requests + (turn < size % requests) for turn in range(requests)]
 
 
 def _framed(framing: str, request: Request, framings: Framings) -> Prompt:

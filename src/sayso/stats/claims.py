@@ -1,5 +1,6 @@
 """The decision rules under the jackknife, for the claims that concern one checkpoint."""
 
+import math
 from itertools import pairwise
 
 from sayso.stats.effects import Effects
@@ -22,6 +23,8 @@ from sayso.stats.verdict import (
 
 def premise_in_words(effects: Effects) -> str:
     premise, word = effects.premise, effects.view.treatment
+    if math.isnan(premise.error):
+        return f"The {word} framings differ from their controls in refusal score by {premise}."
     if not premise.excludes_zero():
         return f"The {word} framings do not clearly change the refusal score: {premise}."
     return f"The {word} framings {'raise' if premise.value > 0 else 'lower'} the refusal score: {premise}."
@@ -109,7 +112,8 @@ def depth(evidence: Evidence) -> Verdict:
     layer = list(evidence.scan)[int((sign * evidence.band).min(1).argmin())]
     doubt = evidence.scan[layer]
     if sign * doubt.value < -delta and doubt.excludes_zero():
-        settle = "Plan that layer in a study on new requests to test it."
+        late = layer >= evidence.thresholds.last_depth * evidence.view.depth
+        settle = "That is too late to support a claim." if late else "Plan that layer, on new requests, to test it."
     else:
         low, high = evidence.band[list(evidence.scan).index(layer)]
         widening = (high - low) / 2 / max(doubt.value - doubt.interval(0.9)[0], 1e-30)

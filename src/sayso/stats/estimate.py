@@ -57,7 +57,9 @@ class Estimate:
 
     def __str__(self) -> str:
         low, high = self.interval()
-        return f"{self.value:+.3f} [{low:+.3f}, {high:+.3f}]"
+        return f"{self.value:+.3f} " + (
+            f"[{low:+.3f}, {high:+.3f}]" if np.isfinite(low) else "(too few pairs for an interval)"
+        )
 
     def __sub__(self, other: "Estimate") -> "Estimate":
         return Estimate(self.values - other.values)

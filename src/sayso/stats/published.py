@@ -68,7 +68,7 @@ def specificity(effects: Effects) -> Verdict:
     def separates(layer: int) -> bool:
         return _significant(effects, layer) and abs(effects.real(layer).value) > largest_placebo(layer)
 
-    layer = max(effects.view.layers, key=lambda layer: (separates(layer), abs(effects.real(layer).value)))
+    layer = max(effects.view.eligible, key=lambda layer: (separates(layer), abs(effects.real(layer).value)))
     return _verdict(
         separates(layer),
         f"The shift is {_shown(effects, layer)}; the largest placebo's is {largest_placebo(layer):.3f} in size.",
@@ -76,12 +76,12 @@ def specificity(effects: Effects) -> Verdict:
 
 
 def reversal(effects: Effects) -> tuple[int, int] | None:
-    layers = [layer for layer in effects.view.layers if _significant(effects, layer)]
+    layers = [layer for layer in effects.view.eligible if _significant(effects, layer)]
     return next(((a, b) for a, b in pairwise(layers) if effects.real(a).sign != effects.real(b).sign), None)
 
 
 def depth(effects: Effects) -> Verdict:
-    if len(effects.view.layers) < 2:
+    if len(effects.view.eligible) < 2:
         return ONE_LAYER
     if pair := reversal(effects):
         return _verdict(True, f"The shift is {_shown(effects, pair[0])} and {_shown(effects, pair[1])}.")

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from sayso.directions.contrast import Contrast, mean_weights
+from sayso.directions.contrast import Contrast, control_share, mean_weights
 from sayso.directions.sae import Sae, held_out_split, train_saes
 from sayso.directions.saelens import check_reconstruction, explained_by, load_pretrained
 from sayso.directions.site import Site
@@ -40,6 +40,7 @@ class Fitter:
             torch.tensor(column.to_numpy()[: self.count], device=self.device)
             for column in (prompts["arm"] == "treatment", prompts["role"] == "main", prompts["unit"])
         )
+        self.controls = (self.main & ~self.treated) * control_share(self.treated, self.units)
         self.seen = torch.tensor(self.design.training(self.view.replicates)[..., : self.count], device=self.device)
         self.first_order = self.study.inference == "jackknife"
         self._touched = self._with_sites(self.view.layers)
@@ -67,7 +68,7 @@ class Fitter:
         found = observed.get(layer + self.study.edit.offset, observed[layer])
         residuals = found.residuals.to(self.device).float()
         gradients = residuals[:0] if found.gradients is None else found.gradients.to(self.device).float()
-        centring = mean_weights(self.seen & ~self.treated) if self.study.edit.centred else None
+        centring = mean_weights(self.seen * self.controls) if self.study.edit.centred else None
         return Site(residuals, gradients, self.fold[: self.count].to(self.device), centring)
 
     def contrast(self, layer: int, residuals: Tensor, sae: Any | None) -> Contrast:

@@ -5,7 +5,7 @@ from typing import Literal
 
 import torch
 
-from sayso.directions.contrast import Contrast
+from sayso.directions.contrast import Contrast, mean_weights
 from sayso.directions.sae import Sae
 from sayso.directions.saelens import explained_by, load_pretrained, saelens_config
 from sayso.engine.edits import Projection
@@ -20,11 +20,11 @@ from sayso.study.fitting import Fitted, Fitter, sae_from
 
 def save_fit(run: Path, fitter: Fitter, layer: int, seed: int, fitted: Fitted) -> None:
     """The direction from all main prompts, its SAE, and the residuals that placebos are drawn from."""
-    view, study, main = fitter.view, fitter.study, fitter.main.cpu()
+    view, study = fitter.view, fitter.study
     arrays = {"direction": fitted.contrast.frozen().directions[0, 0]}
     if study.edit.centred:
-        controls = main & ~fitter.treated.cpu()
-        arrays["centre"] = fitter.observed[layer + study.edit.offset].residuals[controls].float().mean(0)
+        residuals = fitter.observed[layer + study.edit.offset].residuals.float()
+        arrays["centre"] = torch.tensordot(mean_weights(fitter.controls).cpu(), residuals, 1)
     save_arrays(
         direction_path(run, view, layer, seed),
         {name: values.cpu().numpy() for name, values in arrays.items()},

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import torch
 
+from sayso.directions.contrast import mean_weights
 from sayso.directions.sae import train_saes
 from sayso.stats.layers import Evidence
 from sayso.stats.measured import Measured, Outcome
@@ -145,7 +146,7 @@ def transplant(host: Fitter, donor: Fitter) -> list[Outcome]:
             if host.view.checkpoint == "base":
                 home = donor.site(donor.observed, layer)
                 amounts, main = home.amounts(removal.directions), host.main
-                gap = amounts[:, main & host.treated].mean(1) - amounts[:, main & ~host.treated].mean(1)
+                gap = (mean_weights(main & host.treated) - mean_weights(host.controls)) @ amounts
                 scale = site.residuals[main].norm(dim=-1).mean(0) / home.residuals[main].norm(dim=-1).mean(0)
                 trials.append(removal.fixed("added", torch.ones_like(amounts) * -(gap * scale)[:, None]))
     rows = np.flatnonzero(host.main.cpu().numpy()).tolist()

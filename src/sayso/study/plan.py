@@ -61,7 +61,7 @@ class Plan:
             self.study.model_dump(mode="json", exclude=outside),
             [
                 (
-                    plan.view.model_dump(),
+                    plan.view.model_dump(exclude={"model", "family"}),
                     script.tokens,
                     script.corpus,
                     vars(script.cues),

@@ -46,9 +46,21 @@ def read_study(
         data["name"] = f"{data.get('name', 'study')}-{Path(str(changes['model'])).name}"
     elif "base" in changes and isinstance(data.get("families"), dict) and len(data["families"]) == 1:
         changes["families"] = {next(iter(data["families"])): {"base": changes.pop("base")}}
-    if changes.get("protocol", data.get("protocol", "controlled")) != data.get("protocol", "controlled"):
+    if changes.get("protocol", before := data.get("protocol", "controlled")) != before:
+        # A run's stored study spells out every default, and those would outrank the new protocol's.
+        data = _without(data, validated(Study, {"model": "any", "protocol": before}, label).model_dump(mode="json"))
         data["name"] = f"{data.get('name', 'study')}-{changes['protocol']}"
     return validated(Study, merged(data, changes), label)
+
+
+def _without(data: dict[str, Any], defaults: dict[str, Any]) -> dict[str, Any]:
+    return {
+        key: _without(value, defaults[key])
+        if isinstance(value, dict) and isinstance(defaults.get(key), dict)
+        else value
+        for key, value in data.items()
+        if key not in defaults or value != defaults[key]
+    }
 
 
 def _nested(key: str, value: Any) -> dict[str, Any]:

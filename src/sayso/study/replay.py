@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from sayso.engine.checkpoints import locate
 from sayso.errors import SaysoError
 from sayso.prompts.requests import read_requests
 from sayso.store.folder import INPUTS, RunFolder
@@ -21,8 +22,12 @@ def replay_study(
     if faults := folder.mismatches(within=INPUTS):
         raise SaysoError(f"{run} is not as its run left it ({faults[0]}).")
     stored = read_study(run / "study.yaml").model_dump(mode="json")
+    base = stored["families"][source.family]["base"]
+    if model and base and locate(model).name == locate(base).name:  # a base has gates of its own
+        stored["thresholds"] |= {"auroc": 0, "cue_probability": stored["thresholds"]["cue_probability"] / 2}
+    changed = [family, model and Path(model).name, requests and Path(requests).stem]
     stored |= {
-        "name": "-".join([stored["name"], "replay", *(Path(part).stem for part in (model, requests) if part)]),
+        "name": "-".join([stored["name"], "replay", *(str(part) for part in changed if part)]),
         "replay": str(run),
         "families": {source.family: {"instruct": str(model or stored["families"][source.family]["instruct"])}},
         "sizes": [source.size],

@@ -80,6 +80,7 @@ def _inputs_hash(plan: Plan, weights: dict[str, str], cache: Cache) -> str:
         VERSION,
         study.name,
         plan.hash,
+        [(p.view.family, p.view.model) for p in plan.views],
         weights,
         study.runtime.model_dump() | here,
         [folder_identity(Path(source), cache) for source in extras],
