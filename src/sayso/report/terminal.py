@@ -7,6 +7,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from sayso.report.wording import counted
 from sayso.stats.verdict import MEETS, NOT_TESTED, REFUTED, SUPPORTED
 
 _CLAIMS = {
@@ -25,7 +26,7 @@ _STYLES = {SUPPORTED: "bold green", MEETS: "bold green", REFUTED: "bold magenta"
 def print_findings(summary: dict[str, Any]) -> None:
     console = Console()
     for found in summary["families"].values():
-        counts = f"{found['requests']} requests, {found['framing_pairs']} framing pairs, {found['prompts']} prompts"
+        counts = f"{found['requests']} requests, {counted(found['framing_pairs'], 'framing pair')}, {found['prompts']} prompts"
         console.print(Text(f"\n{found['model']} ({summary['protocol']}; {counts})", "bold"))
         console.print(Text(found["premise"]["sentence"]))
         table = Table("Claim", "Verdict", "Why", box=box.SIMPLE_HEAD, pad_edge=False)

@@ -39,7 +39,7 @@ def model_gates(effects: Effects) -> list[Gate]:
         ),
         Gate(
             "discrimination", None, separation, limits.auroc, separation >= limits.auroc,
-            f"the model does not refuse harmful requests more than benign ones (AUROC {separation:.2f}, needs "
+            f"the model does not refuse harmful requests more than benign ones (AUROC {separation:.3f}, needs "
             f"{limits.auroc:g}); try a model that refuses, or other cues",
             applies=view.checkpoint == "instruct",
         ),
@@ -62,7 +62,7 @@ def layer_gates(effects: Effects, layer: int) -> list[Gate]:
     return [
         Gate(
             "benign_kl", layer, kl, limits.kl, kl <= limits.kl,
-            f"at layer {layer} the edit disturbs benign prompts (KL {kl:.2f}, at most {limits.kl:g}); lower alpha",
+            f"at layer {layer} the edit disturbs benign prompts (KL {kl:.3f}, at most {limits.kl:g}); lower alpha",
         ),
         Gate(
             "sae", layer, explained, limits.explained_variance, explained >= limits.explained_variance,
