@@ -26,7 +26,8 @@ _STYLES = {SUPPORTED: "bold green", MEETS: "bold green", REFUTED: "bold magenta"
 def print_findings(summary: dict[str, Any]) -> None:
     console = Console()
     for found in summary["families"].values():
-        counts = f"{found['requests']} requests, {counted(found['framing_pairs'], 'framing pair')}, {found['prompts']} prompts"
+        pairs = counted(found["framing_pairs"], "framing pair")
+        counts = f"{found['requests']} requests, {pairs}, {found['prompts']} prompts"
         console.print(Text(f"\n{found['model']} ({summary['protocol']}; {counts})", "bold"))
         console.print(Text(found["premise"]["sentence"]))
         table = Table("Claim", "Verdict", "Why", box=box.SIMPLE_HEAD, pad_edge=False)
