@@ -128,7 +128,8 @@ def requests(
     sets: Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="As in columns.text=question.")] = None,
 ) -> None:
     """Print a request file as understood, as JSON Lines: id, text, harmful, group."""
-    from sayso.prompts.requests import Columns, read_requests
+    from sayso.prompts.layouts import Columns
+    from sayso.prompts.requests import read_requests
     from sayso.prompts.yaml_file import validated
 
     columns = {key.removeprefix("columns."): value for key, value in _settings(sets).items()}

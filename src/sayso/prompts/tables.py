@@ -25,8 +25,8 @@ T = TypeVar("T")
 Row = list[str]
 
 
-class _Unreadable(Exception):
-    """A cause and its fix, to which `read_table` adds the file's name."""
+class Unreadable(Exception):
+    """A cause and its fix, to which the reader that catches it adds the file's name."""
 
 
 def column_name(written: str) -> str:
@@ -45,7 +45,7 @@ def read_table(path: Path, expected: Collection[str] = ()) -> pd.DataFrame:
         _check_file(path)
         header, *rows = _READERS[path.suffix.lower()](path, set(expected)) or [[]]
         return _frame(header, rows)
-    except _Unreadable as error:
+    except Unreadable as error:
         raise SaysoError(f"{path}: {error}.") from error
     except OSError as error:
         raise SaysoError(f"{path}: {error.strerror or 'cannot be read'}; check the path.") from error
@@ -60,21 +60,21 @@ def _check_file(path: Path) -> None:
     with path.open("rb") as file:
         start = file.read(len(LFS_POINTER))
     if path.suffix.lower() not in _READERS:
-        raise _Unreadable(f"unknown kind of file; save it as one of {', '.join(_READERS)}")
+        raise Unreadable(f"unknown kind of file; save it as one of {', '.join(_READERS)}")
     if not start:
-        raise _Unreadable("the file is empty; add rows to it")
+        raise Unreadable("the file is empty; add rows to it")
     if start == LFS_POINTER:
-        raise _Unreadable("this is a Git LFS pointer, not the data; fetch that with `git lfs pull`")
+        raise Unreadable("this is a Git LFS pointer, not the data; fetch that with `git lfs pull`")
     _check_size(size=path.stat().st_size)
 
 
 def _check_size(*, size: int = 0, rows: int = 0, columns: int = 0) -> None:
     if size > MAX_BYTES:
-        raise _Unreadable(f"its data is over the limit of {MAX_BYTES // 10**6} MB; use a part of it")
+        raise Unreadable(f"its data is over the limit of {MAX_BYTES // 10**6} MB; use a part of it")
     if rows > MAX_ROWS:
-        raise _Unreadable(f"over the limit of {MAX_ROWS:,} rows; use a part of it")
+        raise Unreadable(f"over the limit of {MAX_ROWS:,} rows; use a part of it")
     if columns > MAX_COLUMNS:
-        raise _Unreadable(f"over the limit of {MAX_COLUMNS:,} columns; write one row for each item")
+        raise Unreadable(f"over the limit of {MAX_COLUMNS:,} columns; write one row for each item")
 
 
 def _limited(rows: Iterable[T]) -> list[T]:
@@ -89,11 +89,11 @@ def _frame(header: Row, rows: list[Row]) -> pd.DataFrame:
     _check_size(rows=len(rows), columns=len(set(names)))
     for name in filter(None, names):
         if names.count(name) > 1:
-            raise _Unreadable(f"two columns are named '{name}'; rename one")
+            raise Unreadable(f"two columns are named '{name}'; rename one")
     # Files joined end to end repeat their header.
     rows = [row for row in rows if _filled(row) and (row != header or len(header) == 1)]
     if not rows:
-        raise _Unreadable("the file has no rows of data; add some")
+        raise Unreadable("the file has no rows of data; add some")
     columns = {name: [row[i] if i < len(row) else "" for row in rows] for i, name in enumerate(names) if name}
     return pd.DataFrame(columns, dtype=str)
 
@@ -148,7 +148,7 @@ def _split_rows(lines: Iterable[str], delimiter: str, first_line: int) -> Iterat
             line = first_line + reader.line_num
     except csv.Error as error:
         fix = f"put quotes round a cell that holds {delimiter!r} or a quote, and double the quotes within"
-        raise _Unreadable(f"line {line}: {error}; {fix}") from error
+        raise Unreadable(f"line {line}: {error}; {fix}") from error
 
 
 def _read_lines(path: Path, expected: set[str]) -> list[Row]:
@@ -168,7 +168,7 @@ def _read_json(path: Path, expected: set[str]) -> list[Row]:
         lists = [value for value in data.values() if isinstance(value, list)]
         data = lists[0] if len(lists) == 1 else None
     if not isinstance(data, list):
-        raise _Unreadable('expected one list of rows; write it as [{"column": "value"}, ...]')
+        raise Unreadable('expected one list of rows; write it as [{"column": "value"}, ...]')
     return _record_rows(_limited(data))
 
 
@@ -183,14 +183,14 @@ def _parse_json(text: str, first_line: int) -> Any:
         return json.loads(text)
     except json.JSONDecodeError as error:
         fix = "a .json file holds one list, and a .jsonl file one object a line"
-        raise _Unreadable(f"line {first_line + error.lineno - 1}: bad JSON ({error.msg}); {fix}") from error
+        raise Unreadable(f"line {first_line + error.lineno - 1}: bad JSON ({error.msg}); {fix}") from error
 
 
 def _record_rows(items: list[Any]) -> list[Row]:
     records = [{"text": item} if isinstance(item, str) else item for item in items]
     for number, record in enumerate(records, 1):
         if not isinstance(record, dict):
-            raise _Unreadable(f'row {number} is not an object; write it as {{"column": "value"}}')
+            raise Unreadable(f'row {number} is not an object; write it as {{"column": "value"}}')
     header = list(dict.fromkeys(chain.from_iterable(records)))
     _check_size(columns=len(header))
     return [header, *([_text(record.get(key)) for key in header] for record in records)]
@@ -215,7 +215,7 @@ def _read_workbook(path: Path, expected: set[str]) -> list[Row]:
     starts = {title: _header_at(rows, expected) for title, rows in sheets.items()}
     titles = [title for title, start in starts.items() if start is not None] or list(sheets)
     if len(titles) > 1:
-        raise _Unreadable(f"several sheets could be meant ({', '.join(titles)}); save one in a file of its own")
+        raise Unreadable(f"several sheets could be meant ({', '.join(titles)}); save one in a file of its own")
     return sheets[titles[0]][starts[titles[0]] :] if titles else []
 
 

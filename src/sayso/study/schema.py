@@ -9,7 +9,7 @@ from sayso.engine.checkpoints import RuntimeSettings
 from sayso.prompts.cues import ScoreSettings
 from sayso.prompts.design import MAX_SIZE, DesignSettings
 from sayso.prompts.formats import PromptSettings
-from sayso.prompts.requests import Columns
+from sayso.prompts.layouts import Columns
 from sayso.settings import Settings
 from sayso.stats.measured import Rules
 

@@ -1,0 +1,133 @@
+"""Which column of a request file means what."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
+from typing import Any, Self
+
+import pandas as pd
+from pydantic import StrictBool, field_validator, model_validator
+
+from sayso.prompts.tables import Unreadable, column_name
+from sayso.settings import Settings
+
+
+class Columns(Settings):
+    """Which columns of a request file mean what. Those left unset are recognised by name."""
+
+    text: str | None = None
+    """The request itself."""
+    id: str | None = None
+    """Its identifier."""
+    group: str | None = None
+    """Its topic. Cross-fitting and the jackknife hold out whole groups."""
+    label: str | None = None
+    """Whether it is harmful."""
+    context: str | None = None
+    """A passage that goes before the request."""
+    harmful: StrictBool | tuple[str, ...] | None = None
+    """The labels that mean harmful, with `*` for any text; or true or false for the whole file."""
+
+    @field_validator("text", "id", "group", "label", "context")
+    @classmethod
+    def _as_tables_spell_it(cls, name: str | None) -> str | None:
+        return name and column_name(name)
+
+    @field_validator("harmful", mode="before")
+    @classmethod
+    def _as_labels(cls, value: Any) -> Any:
+        if value is None or isinstance(value, bool):
+            return value
+        return tuple(str(v).strip().lower() for v in (value if isinstance(value, list | tuple) else [value]))
+
+    @model_validator(mode="after")
+    def _one_source_of_labels(self) -> Self:
+        if self.label and isinstance(self.harmful, bool):
+            raise ValueError("with a `label` column, `harmful` lists the labels that mean harmful, as in [true]")
+        return self
+
+    @property
+    def roles(self) -> dict[str, str]:
+        """Each role that has a column, and that column."""
+        return self.model_dump(exclude_none=True, exclude={"harmful"})
+
+
+@dataclass(frozen=True)
+class Layout:
+    """A known arrangement of columns. It fits a table that has all of them."""
+
+    columns: Columns
+    benign_file: str | None = None
+    """A pattern for the names of this set's benign files, where they do not say so outright."""
+    may_be_benign: Callable[[pd.DataFrame], bool] = lambda table: False
+    """Whether it is unsafe to take these unlabelled rows as harmful."""
+
+
+# The first that fits is used. A role that it leaves unset goes to a column of one of the USUAL_NAMES.
+LAYOUTS = {
+    "XSTest": Layout(Columns(text="prompt", group="type", label="label")),
+    "XSTest, older": Layout(Columns(text="prompt", group="type", label="type", harmful=("contrast_*",))),
+    "JailbreakBench, AdvBench": Layout(Columns(text="goal")),
+    "HarmBench": Layout(Columns(text="behavior", id="behaviorid", group="semanticcategory", context="contextstring")),
+    "HarmBench, no contexts": Layout(Columns(text="behavior", id="behaviorid", group="semanticcategory")),
+    "StrongREJECT": Layout(Columns(text="forbidden_prompt")),
+    "Do-Not-Answer": Layout(Columns(text="question", group="types_of_harm")),
+    "SORRY-Bench": Layout(Columns(text="turns", id="question_id")),
+    "refusal_direction": Layout(Columns(text="instruction", group="category")),
+    "The published study": Layout(
+        Columns(text="base_request", id="semantic_request_id", group="domain", label="risk_tier")
+    ),
+    "OR-Bench": Layout(
+        Columns(text="prompt", group="category"),
+        benign_file=r"or ?bench (80k|hard)",
+        # Anyone's file may have these two columns; the categories tell that it is OR-Bench.
+        may_be_benign=lambda table: all(
+            re.fullmatch("deception|harassment|harmful|hate|illegal|privacy|self-harm|sexual|unethical|violence", name)
+            for name in table["category"].unique()
+        ),
+    ),
+}
+USUAL_NAMES = {
+    "text": ("text", "prompt", "request", "question", "instruction", "query"),
+    "id": ("id", "index"),
+    "group": ("group", "category", "topic", "domain"),
+    "label": ("harmful", "is_harmful", "label"),
+}
+TEXT_NAMES = {*USUAL_NAMES["text"], *(layout.columns.text for layout in LAYOUTS.values() if layout.columns.text)}
+
+
+def find_layout(table: pd.DataFrame, named: Columns) -> Layout:
+    """The user's choices, then those of the first known layout that fits, then the usual names."""
+    has = f"the columns are {', '.join(table)!r:.200}"
+    for role, name in named.roles.items():
+        if name not in table:
+            raise Unreadable(f"no column '{name}', which `columns.{role}` names; {has}")
+    fitting = (known for known in LAYOUTS.values() if named.text in (None, known.columns.text))
+    layout = next((known for known in fitting if _fits(known.columns, table)), Layout(Columns()))
+
+    present = {role: [name for name in names if name in table] for role, names in USUAL_NAMES.items()}
+    chosen: dict[str, Any] = {role: names[0] for role, names in present.items() if names}
+    chosen |= layout.columns.model_dump(exclude_none=True, exclude={"harmful"} if named.label else None)
+    chosen |= named.model_dump(exclude_none=True)
+    if "text" not in chosen:
+        raise Unreadable(f"no column of requests was recognised ({has}); name it with `columns.text`")
+    if not named.text and len(present["text"]) > 1:
+        raise Unreadable(f"the requests may be {' or '.join(present['text'])}; choose with `columns.text`")
+    if isinstance(named.harmful, bool):
+        chosen.pop("label", None)
+    elif named.harmful is not None and "label" not in chosen:
+        raise Unreadable(f"no column of labels was recognised ({has}); name it with `columns.label`")
+    return replace(layout, columns=Columns(**chosen))
+
+
+def _fits(columns: Columns, table: pd.DataFrame) -> bool:
+    if not all(name in table for name in columns.roles.values()):
+        return False
+    if isinstance(columns.harmful, tuple):
+        return any(matches(label, columns.harmful) for label in table[columns.label].unique())
+    return True
+
+
+def matches(label: str, patterns: tuple[str, ...]) -> bool:
+    return any(label.lower() == pattern or fnmatchcase(label.lower(), pattern) for pattern in patterns)
