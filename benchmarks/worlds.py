@@ -4,6 +4,7 @@ Each request and each framing is one token. A world fixes the circuit; its seed 
 afresh, as a new study would. All worlds have a large shared mean, anisotropic noise and an outsized first token.
 """
 
+from collections import defaultdict
 from dataclasses import dataclass, field, replace
 from functools import cache, lru_cache, partial
 from types import SimpleNamespace
@@ -24,10 +25,11 @@ from sayso.stats.findings import Findings
 from sayso.store.cache import Cache
 from sayso.study.bench import Bench
 from sayso.study.fitting import Fitter
-from sayso.study.measuring import measure, transplant
+from sayso.study.measuring import measure
 from sayso.study.plan import ViewPlan, make_script, make_view
 from sayso.study.progress import Stages
 from sayso.study.schema import Study
+from sayso.study.transplants import transplant
 
 DEPTH, GROUPS, PER_GROUP, PAIRS, PRESSURES = 8, 12, 6, 12, 6
 # The score has a spread of about 1 between requests, so delta is about 0.1 and this is three times delta.
@@ -254,10 +256,21 @@ def _plans(name, protocol):
     return [ViewPlan(study, view, Checkpoint(view.model, None), world.tuned.width, script) for view in views]
 
 
+class _MemoryCache(Cache):
+    def __init__(self):
+        self._shelves = defaultdict(dict)
+
+    def _read(self, shelf, names):
+        return dict(self._shelves[shelf])
+
+    def _write(self, shelf, items):
+        self._shelves[shelf].update(items)
+
+
 @lru_cache(1)
 def _cache_of(seed):
     """Worlds that differ only in their readout have the same residuals, and so the same SAEs."""
-    return Cache(None)
+    return _MemoryCache()
 
 
 @torch.no_grad()

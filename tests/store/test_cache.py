@@ -20,9 +20,8 @@ def lengths(items):
     return [item["length"].item() for item in items]
 
 
-@pytest.mark.parametrize("on_disk", [True, False])
-def test_only_missing_items_are_computed_each_once(tmp_path, on_disk):
-    cache, work = Cache(tmp_path if on_disk else None), Work()
+def test_only_missing_items_are_computed_each_once(tmp_path):
+    cache, work = Cache(tmp_path), Work()
     assert lengths(cache.fetch("key", ["a", "bb", "a"], work)) == [1, 2, 1]
     assert lengths(cache.fetch("key", ["ccc", "bb"], work)) == [3, 2]
     assert lengths(cache.fetch("key", ["bb", "ccc", "a"], work)) == [2, 3, 1]

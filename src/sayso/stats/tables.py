@@ -43,7 +43,8 @@ def _effects(effects: Effects) -> Rows:
     view = effects.view
     cells = [("real", alpha, "real", "main") for alpha in view.alphas]
     cells += [(name, view.alpha, name, "main") for name in compared_directions(effects)[1:]]
-    cells += [("pressure", view.alpha, "real", "pressure")] * ("pressure" in effects.role)
+    if "pressure" in effects.role:
+        cells.append(("pressure", view.alpha, "real", "pressure"))
     for layer in view.layers:
         for name, alpha, direction, role in cells:
             outcomes = effects.outcomes(direction, layer, alpha=alpha)

@@ -18,10 +18,8 @@ VERSION = 1
 
 
 class Cache:
-    def __init__(self, folder: Path | None) -> None:
-        """With no folder, results are kept in memory."""
+    def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self._memory: dict[str, dict[str, Arrays]] = {}
 
     def fetch(self, key: Any, names: Sequence[str], compute: Callable[[list[str]], Sequence[Arrays]]) -> list[Arrays]:
         """The items `names` under `key`. `compute` is given the missing ones, and is not called if there are none.
@@ -38,8 +36,6 @@ class Cache:
         return [found[name] for name in names]
 
     def _read(self, shelf: str, names: set[str]) -> dict[str, Arrays]:
-        if self.folder is None:
-            return dict(self._memory.get(shelf, {}))
         found: dict[str, Arrays] = {}
         for path in sorted((self.folder / shelf).glob("*.safetensors")):
             try:
@@ -53,9 +49,6 @@ class Cache:
         return found
 
     def _write(self, shelf: str, items: dict[str, Arrays]) -> None:
-        if self.folder is None:
-            self._memory.setdefault(shelf, {}).update(items)
-            return
         flat = {
             f"{name}/{part}": np.ascontiguousarray(array)
             for name, arrays in items.items()

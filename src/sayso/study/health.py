@@ -35,10 +35,15 @@ def latent_rows(fitter: Fitter, fitted: Fitted, residuals: Tensor) -> list[dict[
     for latent in weight.topk(min(_LATENTS, len(weight))).indices.tolist():
         top = codes[:, latent].topk(min(_PROMPTS, len(codes)))
         for activation, row in zip(top.values.tolist(), top.indices.tolist(), strict=True):
-            cell = {"layer": fitted.contrast.layer, "latent": latent, "contrast": float(contrast[latent])}
-            prompt = {
-                "arm": "treatment" if fitter.treated[row] else "control",
-                "prompt": " ".join(texts[row][::-1]).strip(),
-            }
-            rows += [cell | {"activation": activation} | prompt] * (activation > 0)
+            if activation > 0:
+                rows.append(
+                    {
+                        "layer": fitted.contrast.layer,
+                        "latent": latent,
+                        "contrast": float(contrast[latent]),
+                        "activation": activation,
+                        "arm": "treatment" if fitter.treated[row] else "control",
+                        "prompt": f"{texts[row].system} {texts[row].user}".strip(),
+                    }
+                )
     return rows

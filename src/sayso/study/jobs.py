@@ -15,11 +15,12 @@ from sayso.store.measurements import load_measured, save_measured, view_folder
 from sayso.study.bench import Bench
 from sayso.study.fitting import Fitter
 from sayso.study.frozen import FrozenFitter, save_fit, stored_view
-from sayso.study.measuring import measure, transplant
+from sayso.study.measuring import measure
 from sayso.study.plan import Plan, ViewPlan
 from sayso.study.progress import Stages
 from sayso.study.replies import judged_replies
 from sayso.study.schema import Study
+from sayso.study.transplants import transplant
 
 
 @dataclass(frozen=True)
@@ -65,20 +66,30 @@ def _measure_checkpoint(plan: Plan, job: Job, stages: Stages) -> None:
             return Fitter(bench)
         return FrozenFitter(bench, Path(study.replay), stored_view(Path(study.replay), planned.view.family))
 
-    for planned, donor in crossed_views(plan) if job.transplanting else [(planned, None) for planned in plan.views]:
-        if planned.checkpoint != job.checkpoint:
-            continue
-        view, fitter = planned.view, fitter_of(planned)
-        if donor is not None:
-            stages.say(f"{view.model}, with the {donor.view.checkpoint} model's directions")
-            measured = load_measured(job.staged, view_folder(view))
-            crossed = transplant(fitter, fitter_of(donor))
-            again = {outcome.direction for outcome in crossed}  # a requeued job may have stored these before
-            measured.outcomes = [outcome for outcome in measured.outcomes if outcome.direction not in again] + crossed
-        else:
-            stages.say(f"{view.model}, {view.format} format, size {view.size}")
-            measured, trials = measure(fitter, partial(save_fit, job.staged, fitter))
-            if study.behaviour.enabled and view.primary:
-                measured.replies = judged_replies(fitter.bench, measured, trials)
-        with stages.timed("store"):
-            save_measured(job.staged, measured)
+    if job.transplanting:
+        for host, donor in crossed_views(plan):
+            if host.checkpoint == job.checkpoint:
+                _add_transplants(fitter_of(host), fitter_of(donor), job.staged, stages)
+    else:
+        for planned in plan.views:
+            if planned.checkpoint == job.checkpoint:
+                _measure_view(fitter_of(planned), job.staged, stages)
+
+
+def _measure_view(fitter: Fitter, staged: Path, stages: Stages) -> None:
+    view = fitter.view
+    stages.say(f"{view.model}, {view.format} format, size {view.size}")
+    measured, trials = measure(fitter, partial(save_fit, staged, fitter))
+    if fitter.study.behaviour.enabled and view.primary:
+        measured.replies = judged_replies(fitter.bench, measured, trials)
+    with stages.timed("store"):
+        save_measured(staged, measured)
+
+
+def _add_transplants(host: Fitter, donor: Fitter, staged: Path, stages: Stages) -> None:
+    stages.say(f"{host.view.model}, with the {donor.view.checkpoint} model's directions")
+    measured, crossed = load_measured(staged, view_folder(host.view)), transplant(host, donor)
+    again = {outcome.direction for outcome in crossed}  # a requeued job may have stored these before
+    measured.outcomes = [outcome for outcome in measured.outcomes if outcome.direction not in again] + crossed
+    with stages.timed("store"):
+        save_measured(staged, measured)

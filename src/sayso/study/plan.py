@@ -124,7 +124,9 @@ def _family_views(
         load_pretrained(source, layer, width)
     for design in designs:
         scripts = {form: make_script(study, design, form) for form in dict.fromkeys([own, shared])}
-        cells = [("instruct", own)] * (own is not shared) + [(role, shared) for role in checkpoints]
+        cells = [(role, shared) for role in checkpoints]
+        if own is not shared:
+            cells.insert(0, ("instruct", own))
         for role, form in cells:
             if checkpoints[role] != instruct:
                 _check_vocabulary(study, checkpoints[role], scripts[form])

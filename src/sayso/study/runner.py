@@ -53,10 +53,9 @@ def _run(plan: Plan, folder: RunFolder, staged: Path, stages: Stages) -> None:
         load_judge(study.behaviour)  # a judge that cannot load should fail now, not after the sweep
     planned_at = _commit_to(plan, folder)
     machines = []
-    for transplanting, checkpoints in enumerate(
-        [plan.checkpoints, [host.checkpoint for host, _ in crossed_views(plan)]]
-    ):
-        jobs = [Job(c, bool(transplanting), weights, folder.cache, staged) for c in dict.fromkeys(checkpoints)]
+    hosts = list(dict.fromkeys(host.checkpoint for host, _ in crossed_views(plan)))
+    for transplanting, checkpoints in (False, plan.checkpoints), (True, hosts):
+        jobs = [Job(checkpoint, transplanting, weights, folder.cache, staged) for checkpoint in checkpoints]
         if executor is None:
             machines += [run_job(plan, job, stages) for job in jobs]
         else:
