@@ -10,6 +10,7 @@ import torch
 from tiny import save_tiny
 
 import sayso
+from sayso.directions import placebos
 from sayso.study.api import plan_study
 from sayso.study.reading import read_study
 
@@ -186,3 +187,16 @@ def test_the_paper_preset_runs_on_its_architectures(tmp_path):
 def test_the_plan_hash_does_not_depend_on_where_a_model_lies(small, tmp_path):
     moved = shutil.copytree(small["model"], tmp_path / "elsewhere")
     assert plan_study(read_study(small)).hash == plan_study(read_study(small, model=moved)).hash
+
+
+def test_a_new_placebo_family_needs_only_its_entry(small, tmp_path, monkeypatch):
+    def first_axes(source):
+        axes = torch.eye(source.residuals.shape[-1]).repeat(2, 1)[: source.settings.draws].to(source.residuals)
+        return lambda _fold, draws: axes[draws]
+
+    monkeypatch.setitem(placebos.FAMILIES, "single_axis", placebos.Family(first_axes))
+    result = sayso.run(small, out=tmp_path, quiet=True)
+    tests = result.tables["placebos"].query("direction == 'single_axis'")
+    assert tests[["layer", "in_verdict", "draws"]].to_numpy().tolist() == [[1, True, 39], [3, True, 39]]
+    assert "single-axis" in (tmp_path / "tables/main.tex").read_text()
+    assert '"single_axis":"single-axis"' in result.report.read_text(encoding="utf-8")

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from sayso.report.run import Run
-from sayso.report.wording import NAMES, view_title
+from sayso.report.wording import named, view_title
 from sayso.stats.effects import Effects
 from sayso.stats.findings import VIEW_COLUMNS, headline_layer
 
@@ -41,4 +41,5 @@ def _columns_and_rows(rows: pd.DataFrame) -> dict[str, Any]:
 
 def depth_data(run: Run) -> dict[str, Any]:
     views = [_view(run, effects) for effects in run.views.values()]
-    return {"words": run.words, "names": NAMES, "alpha": run.view.alpha, "views": views}
+    names = {name: named(name) for name in (*run.tables["effects"]["direction"], *run.lead.placebo_families)}
+    return {"words": run.words, "names": names, "alpha": run.view.alpha, "views": views}

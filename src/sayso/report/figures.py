@@ -26,7 +26,6 @@ from sayso.report.canvas import (
 from sayso.report.run import Run
 from sayso.report.wording import P_VALUE, named, number
 from sayso.stats.claims import interaction
-from sayso.stats.tables import compared_directions
 
 _MOST_LINES, _MOST_ROWS = 6, 14
 _DASHES = ("--", ":", "-.")
@@ -73,7 +72,7 @@ def placebos(run: Run, axes: Axes) -> str:
     axes.locator_params(axis="x", nbins=4)
     return (
         f"Sizes of placebo draws in {{family}} ({' and '.join(sorted(methods))}), with p before Holm's correction. "
-        "The paler family is outside the verdict."
+        "Paler ones are outside the verdict."
     )
 
 
@@ -133,7 +132,7 @@ def _direction_label(direction: str) -> str:
 
 
 def _verdict_directions(run: Run) -> list[str]:
-    return [name for name in compared_directions(run.lead) if name not in ("covariance", "mean_difference")]
+    return ["real", *(name for name, in_verdict in run.lead.placebo_families.items() if in_verdict)]
 
 
 def ecdf(run: Run, axes: Axes) -> str:
@@ -142,7 +141,8 @@ def ecdf(run: Run, axes: Axes) -> str:
     curves: list[tuple[str, Any, dict[str, Any]]] = [("clean", 0.0, {"color": INK, "linewidth": 1.3})]
     for index, name in enumerate(_verdict_directions(run)):
         look = {"linewidth": 0.7, "linestyle": _DASHES[index % 3]} if index else {"linewidth": 1.3, "zorder": 3}
-        curves += [(_direction_label(name), rows[f"shift_{name}_{run.layer}"], look | {"color": COLOURS[index]})]
+        look["color"] = series(index)["color"]
+        curves += [(_direction_label(name), rows[f"shift_{name}_{run.layer}"], look)]
     for label, shift, look in curves:
         axes.step(
             np.quantile(rows["clean"] + shift, shares, method="inverted_cdf"), shares, where="post", label=label, **look

@@ -45,7 +45,9 @@ def math(figures: str) -> str:
 def _line(cells: list[tuple[str, str]], columns: list[Column]) -> str:
     parts = []
     for (value, bounds), column in zip(cells, columns, strict=True):
-        parts += [math(value) if column.numeric else escaped(value)] + [math(bounds)] * (column.bounds is not None)
+        parts.append(math(value) if column.numeric else escaped(value))
+        if column.bounds is not None:
+            parts.append(math(bounds))
     return " & ".join(parts) + r" \\"
 
 
@@ -61,7 +63,8 @@ def _tabular(sheet: Sheet, start: int, stop: int) -> str:
     lines = [rf"\begin{{tabular}}{{{''.join(shapes)}}}", r"\toprule", " & ".join(headers) + r" \\"]
     for title, rows in sheet.groups(start, stop):
         lines += [r"\midrule"]
-        lines += [rf"\multicolumn{{{sheet.width}}}{{l}}{{\emph{{{escaped(clipped(title, 90))}}}}} \\"] * bool(title)
+        if title:
+            lines += [rf"\multicolumn{{{sheet.width}}}{{l}}{{\emph{{{escaped(clipped(title, 90))}}}}} \\"]
         lines += [_line(cells, sheet.columns) for cells in rows]
     return "\n".join([*lines, r"\bottomrule", r"\end{tabular}"])
 

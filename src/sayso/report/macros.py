@@ -3,12 +3,11 @@
 from string import ascii_uppercase
 from typing import Any
 
+from sayso.report.claims import CLAIMS
 from sayso.report.latex import escaped, math
-from sayso.report.run import Run, strongest_deep_layer
+from sayso.report.run import Run
 from sayso.report.wording import P_VALUE, PLAIN, interval, number
 from sayso.stats.effects import Effects
-
-_CLAIMS = {"H1": "HOne", "H2": "HTwo", "H3": "HThree", "dose": "Dose", "additivity": "Additivity"}
 
 
 def _estimate(name: str, row: dict[str, Any], key: str, prefix: str = "") -> dict[str, str]:
@@ -35,14 +34,14 @@ def _values(run: Run, effects: Effects) -> dict[str, str]:
         "P": math(number(row["placebo_p" if run.jackknife else "sign_p"], P_VALUE)),
         **_estimate("Premise", found["premise"], "value"),
         **_estimate("Effect", found["headline"], "effect"),
-        **{f"Verdict{word}": found["verdicts"][claim]["verdict"] for claim, word in _CLAIMS.items()},
+        **{f"Verdict{claim.macro}": found["verdicts"][key]["verdict"] for key, claim in CLAIMS.items()},
     }
-    if checkpoints := run.checkpoints(effects):
-        deep = strongest_deep_layer(checkpoints[-1])
+    if checkpoints := run.findings.checkpoints(effects.view):
+        deep = checkpoints["instruct"].strongest_deep_layer
         values["DeepLayer"] = str(deep)
-        for checkpoint in checkpoints:
-            if name := {"base": "BaseEffect", "instruct": "TunedEffect"}.get(checkpoint.view.checkpoint):
-                values |= _estimate(name, checkpoint.real(deep).columns(), "effect")
+        for checkpoint, name in ("base", "BaseEffect"), ("instruct", "TunedEffect"):
+            if checkpoint in checkpoints:
+                values |= _estimate(name, checkpoints[checkpoint].real(deep).columns(), "effect")
     for joint in run.rows("additivity", effects).head(1).to_dict("records"):
         values |= {"JointLayers": joint["layers"], "JointSum": math(number(joint["sum"]))}
         values |= _estimate("Joint", joint, "joint", "joint_") | _estimate("JointDifference", joint, "difference")

@@ -1,11 +1,13 @@
 """report.html: one file, which asks nothing of the network."""
 
 from base64 import b64encode
+from collections.abc import Iterator
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from sayso.report.canvas import Drawn
+from sayso.report.claims import CLAIMS, verdict_lines
 from sayso.report.depth import depth_data
 from sayso.report.limits import limits
 from sayso.report.run import Run
@@ -15,25 +17,14 @@ from sayso.stats.effects import Effects
 from sayso.stats.findings import headline_layer
 from sayso.stats.gates import Gate
 from sayso.stats.layers import Evidence
-from sayso.stats.verdict import NOT_TESTED, QUESTIONS
-
-_CLAIMS = {  # a short name, the question, and the section that holds the evidence
-    "H1": ("H1", QUESTIONS["H1"], "placebos"),
-    "H2": ("H2", QUESTIONS["H2"], "depth"),
-    "H3": ("H3", QUESTIONS["H3"], "tuning"),
-    "dose": ("Dose", QUESTIONS["dose"], "dose"),
-    "additivity": ("Joint", QUESTIONS["additivity"], "joint"),
-    "specificity": ("Check", "Is the effect particular to this kind of framing?", "placebos"),
-    "origin": ("Check", "Did tuning surface the circuit, or build it?", "origin"),
-    "behaviour": ("Check", "Do generated replies follow the score?", "replies"),
-}
+from sayso.stats.verdict import NOT_TESTED
 
 
 def _gates(run: Run, effects: Effects, claim: str) -> list[Gate]:
     """Those that can make this claim inconclusive."""
     views, layers = [effects], effects.view.eligible
     if claim == "H3":
-        views = [e for e in run.checkpoints(effects) if e.view.checkpoint in ("base", "instruct")]
+        views = [run.findings.checkpoints(effects.view)[name] for name in ("base", "instruct")]
         layers = effects.view.deep
     elif claim == "dose":
         layers = [headline_layer(effects)]
@@ -57,28 +48,11 @@ def _failures(gates: list[Gate]) -> list[str]:
     return shown
 
 
-def _verdicts(run: Run, effects: Effects) -> list[dict[str, Any]]:
-    found, rows = run.summary["families"][effects.view.family], []
-    first_with: dict[str, str] = {}
-    for claim, (label, question, section) in _CLAIMS.items():
-        said = found["verdicts"].get(claim) or found["checks"].get(claim)
-        tested = said and said["verdict"] != NOT_TESTED
-        if not tested and claim not in QUESTIONS:
-            continue
-        gates = _gates(run, effects, claim) if tested and claim in QUESTIONS else []
-        first = first_with.setdefault(said["reason"], claim)
-        rows.append(
-            {
-                "label": label,
-                "question": question,
-                "verdict": said["verdict"],
-                "reason": said["reason"] if first == claim else f"As for {_CLAIMS[first][0]}.",
-                "section": section if tested else None,
-                "gates": len(gates),
-                "failed": _failures(gates),
-            }
-        )
-    return rows
+def _verdicts(run: Run, effects: Effects) -> Iterator[dict[str, Any]]:
+    for line in verdict_lines(run.summary["families"][effects.view.family]):
+        tested = line.verdict != NOT_TESTED
+        gates = _gates(run, effects, line.key) if tested and line.key in CLAIMS else []
+        yield line._asdict() | {"tested": tested, "gates": len(gates), "failed": _failures(gates)}
 
 
 def _latents(run: Run, effects: Effects) -> list[list[dict[str, Any]]]:
@@ -104,7 +78,7 @@ def page_source(run: Run, sheets: list[Sheet], figures: list[Drawn]) -> str:
     templates.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     families = [
         run.summary["families"][effects.view.family]
-        | {"rows": _verdicts(run, effects), "latents": _latents(run, effects)}
+        | {"rows": list(_verdicts(run, effects)), "latents": _latents(run, effects)}
         for effects in run.families
     ]
     return templates.get_template("page.html").render(
@@ -112,7 +86,7 @@ def page_source(run: Run, sheets: list[Sheet], figures: list[Drawn]) -> str:
         manifest=run.manifest,
         words=run.words,
         families=families,
-        claims={claim: _CLAIMS[claim] for claim in QUESTIONS},
+        claims=CLAIMS,
         sheets=sheets,
         figures=figures,
         limits=limits(run),

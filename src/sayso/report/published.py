@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from sayso.report.run import Run, strongest_deep_layer
+from sayso.report.run import Run
 from sayso.stats.effects import Effects
 from sayso.stats.findings import VIEW_COLUMNS
 from sayso.stats.published import p_value
@@ -32,10 +32,10 @@ def beside_the_paper(run: Run) -> pd.DataFrame:
         return effects.real(layer).columns("measured") if effects and layer in effects.view.layers else {}
 
     def deep_p(checkpoint: str) -> dict[str, float]:
-        found = {effects.view.checkpoint: effects for effects in run.checkpoints(family)}
+        found = run.findings.checkpoints(family.view)
         if checkpoint not in found:
             return {}
-        return {"measured": p_value(found[checkpoint], strongest_deep_layer(found["instruct"]))}
+        return {"measured": p_value(found[checkpoint], found["instruct"].strongest_deep_layer)}
 
     joint: dict[str, Any] = next(
         iter(run.rows("additivity", family, layers="8+14", edit="live").to_dict("records")), {}

@@ -39,16 +39,11 @@ class Run:
         """Each family's rows at its headline layer."""
         return pd.concat([self.rows(table, effects, layer=headline_layer(effects)) for effects in self.families])
 
-    def checkpoints(self, like: Effects) -> list[Effects]:
-        """Those of the same family and size that saw identical tokens, in training order."""
-        wanted = (like.view.family, like.view.size, True)
-        found = [e for e in self.views.values() if (e.view.family, e.view.size, e.view.compared) == wanted]
-        return sorted(found, key=lambda effects: {"base": 0, "instruct": 2}.get(effects.view.checkpoint, 1))
-
     @cached_property
     def lineage(self) -> list[Effects]:
-        """The checkpoints of the first family that has a base."""
-        return next((found for effects in self.families if (found := self.checkpoints(effects))), [])
+        """The checkpoints of the first family that has a base, in training order."""
+        found = (self.findings.checkpoints(effects.view) for effects in self.families)
+        return list(next(filter(None, found), {}).values())
 
     @cached_property
     def words(self) -> dict[str, str]:
@@ -68,7 +63,3 @@ class Run:
             "layer": str(self.layer),
             "alpha": f"{self.view.alpha:g}",
         }
-
-
-def strongest_deep_layer(effects: Effects) -> int:
-    return max(effects.view.deep or effects.view.layers, key=lambda layer: abs(effects.real(layer).value))

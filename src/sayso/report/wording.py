@@ -10,14 +10,11 @@ from sayso.stats.measured import View
 MISSING = "–"
 SIGNED, PLAIN, WHOLE, SHARE, P_VALUE = "+.3f", ".3f", ".0f", ".0%", "p"
 
-NAMES = {
+_NAMES = {
     "real": "real direction",
-    "low_importance": "low-importance",
-    "shuffled_latent": "shuffled-latent",
     "covariance": "covariance-shaped",
     "mean_difference": "difference of means",
     "pressure": "real, other pressure",
-    "over_refusal": "over-refusal",
     "sample": "sample size",
     "discrimination": "harmful against benign (AUROC)",
     "cue_probability": "cue probability",
@@ -29,7 +26,7 @@ NAMES = {
 
 def named(key: str) -> str:
     """A direction, gate or quantity in words."""
-    return NAMES.get(key, key)
+    return _NAMES.get(key, key.replace("_", "-"))
 
 
 def number(value: Any, style: str = SIGNED) -> str:

@@ -39,7 +39,7 @@ def specificity(evidence: Evidence) -> Verdict:
         return Verdict(
             SUPPORTED,
             f"At layer {layer}, removing the direction {_action(evidence, layer)}: {evidence.layers[layer].effect}, "
-            f"beyond all four placebo families (p = {evidence.p[layer]:.3f}).",
+            f"beyond every placebo family (p = {evidence.p[layer]:.3f}).",
         )
     if failed := evidence.failed(*eligible):
         return gated(failed)

@@ -77,6 +77,11 @@ class Effects:
         return correlation(exact[rows], first_order[rows])
 
     @cached_property
+    def placebo_families(self) -> dict[str, bool]:
+        """Whether each is in the verdict."""
+        return dict(zip(self.measured.draws["family"], self.measured.draws["in_verdict"], strict=True))
+
+    @cached_property
     def premise(self) -> Estimate:
         return self.mean(self.clean, "difference")
 
@@ -98,7 +103,11 @@ class Effects:
 
     @cached_property
     def strongest_layer(self) -> int:
-        return max(self.view.eligible or self.view.layers, key=lambda layer: abs(self.real(layer).value))
+        return max(self.view.eligible, key=lambda layer: abs(self.real(layer).value))
+
+    @property
+    def strongest_deep_layer(self) -> int:
+        return max(self.view.deep, key=lambda layer: abs(self.real(layer).value))
 
 
 def _refitted(outcome: Outcome) -> Floats:

@@ -12,7 +12,7 @@ from sayso.stats.effects import Effects
 from sayso.stats.layers import Evidence
 from sayso.stats.measured import Measured, View
 from sayso.stats.tables import VIEW_TABLES, base_against_instruct
-from sayso.stats.verdict import INCONCLUSIVE, NO_BASE, NOT_TESTED, QUESTIONS, REFUTED, SUPPORTED, Verdict
+from sayso.stats.verdict import INCONCLUSIVE, NO_BASE, NOT_TESTED, REFUTED, SUPPORTED, Verdict
 
 VIEW_COLUMNS = ("view", "family", "checkpoint", "model", "format", "size")
 """The columns that open every table, and say what a row was measured on."""
@@ -55,46 +55,44 @@ class Findings:
         for effects in self.views:
             view = effects.view
             found = {name: make(effects) for name, make in VIEW_TABLES.items()}
-            if view.compared and (tuned := self._compared(view, "instruct")):
-                found["base_instruct"] = base_against_instruct(effects, tuned)
+            if view.compared:
+                found["base_instruct"] = base_against_instruct(effects, self.checkpoints(view)["instruct"])
             for name, new in found.items():
                 rows[name] += [_label(view) | row for row in new]
         tables = {name: pd.DataFrame(found) for name, found in rows.items() if found}
         tables["families"] = tables["layers"][tables["layers"]["view"].isin([e.view.id for e in self.primaries])]
         return tables
 
-    def _compared(self, like: View, checkpoint: str) -> Effects | None:
-        wanted = (like.family, like.size, checkpoint, True)
-        return next(
-            (e for e in self.views if (e.view.family, e.view.size, e.view.checkpoint, e.view.compared) == wanted), None
-        )
+    def checkpoints(self, like: View) -> dict[str, Effects]:
+        """Those of the same family and size that saw identical tokens, in training order."""
+        wanted = (like.family, like.size, True)
+        return {e.view.checkpoint: e for e in self.views if (e.view.family, e.view.size, e.view.compared) == wanted}
 
     def _of_primary(self, effects: Effects) -> dict[str, Any]:
         view, layer = effects.view, headline_layer(effects)
-        tuned, base = self._compared(view, "instruct"), self._compared(view, "base")
-        side = {"behaviour": behaviour.behaviour(effects)}
+        checkpoints = self.checkpoints(view)
+        tuned, base = checkpoints.get("instruct"), checkpoints.get("base")
+        checks = {"behaviour": behaviour.behaviour(effects)}
         if isinstance(effects, Evidence):
             built = NO_BASE
-            side["specificity"] = claims.particularity(effects)
+            checks["specificity"] = claims.particularity(effects)
             if isinstance(tuned, Evidence) and isinstance(base, Evidence):
-                built, side["origin"] = construction.construction(tuned, base), construction.origin(tuned, base)
-            found = [
-                claims.specificity(effects),
-                claims.depth(effects),
-                built,
-                claims.dose(effects),
-                claims.non_additivity(effects),
-            ]
-            found[0] = _qualified(found[0], side)
+                built, checks["origin"] = construction.construction(tuned, base), construction.origin(tuned, base)
+            verdicts = {
+                "H1": _qualified(claims.specificity(effects), checks),
+                "H2": claims.depth(effects),
+                "H3": built,
+                "dose": claims.dose(effects),
+                "additivity": claims.non_additivity(effects),
+            }
         else:
-            built = published.construction(tuned, base) if tuned and base else NO_BASE
-            found = [
-                published.specificity(effects),
-                published.depth(effects),
-                built,
-                published.dose(effects),
-                published.non_additivity(effects),
-            ]
+            verdicts = {
+                "H1": published.specificity(effects),
+                "H2": published.depth(effects),
+                "H3": published.construction(tuned, base) if tuned and base else NO_BASE,
+                "dose": published.dose(effects),
+                "additivity": published.non_additivity(effects),
+            }
         main = effects.prompts[effects.role == "main"]
         return {
             **_label(view),
@@ -105,8 +103,8 @@ class Findings:
             "delta": effects.delta,
             "premise": {**effects.premise.columns("value"), "sentence": claims.premise_in_words(effects)},
             "headline": {"layer": layer, "alpha": view.alpha, **effects.real(layer).columns()},
-            "verdicts": {name: verdict._asdict() for name, verdict in zip(QUESTIONS, found, strict=True)},
-            "checks": {name: verdict._asdict() for name, verdict in side.items()},
+            "verdicts": {name: verdict._asdict() for name, verdict in verdicts.items()},
+            "checks": {name: verdict._asdict() for name, verdict in checks.items()},
             "score_predicts_label": None if effects.measured.replies.empty else behaviour.score_predicts_label(effects),
         }
 
@@ -138,13 +136,13 @@ def _label(view: View) -> dict[str, Any]:
     )
 
 
-def _qualified(h1: Verdict, side: dict[str, Verdict]) -> Verdict:
+def _qualified(h1: Verdict, checks: dict[str, Verdict]) -> Verdict:
     """H1's sentence is the one that gets quoted, so it carries its own caveats."""
     if h1.verdict != SUPPORTED:
         return h1
     reason = h1.reason
-    if side["specificity"].verdict == "not specific":
+    if checks["specificity"].verdict == "not specific":
         reason += " Other kinds of pressure do the same, so it is not specific to this framing."
-    if side["behaviour"].verdict != "matches":
+    if checks["behaviour"].verdict != "matches":
         reason += " This is a proxy effect: it was seen in the score, not in replies."
     return Verdict(SUPPORTED, reason)

@@ -97,7 +97,7 @@ class Evidence(Effects):
         agreement = self.agreement(np.mean([outcome.shift for outcome in real], 0), np.mean(shifts, 0))
         rows = [row for row in self._draws if row["layer"] == layer]
         tests = []
-        for family, in_verdict in {row["family"]: row["in_verdict"] for row in rows}.items():
+        for family, in_verdict in self.placebo_families.items():
             # A family's draws need not point the same way in every seed, so their sizes are averaged.
             sizes = np.mean([np.abs(row["effects"]) for row in rows if row["family"] == family], 0)
             tests.append(PlaceboTest(family, in_verdict, "first-order", size, sizes))

@@ -60,10 +60,8 @@ def _shown(effects: Effects, layer: int) -> str:
 
 
 def specificity(effects: Effects) -> Verdict:
-    families = list(dict.fromkeys(effects.measured.draws["family"]))
-
     def largest_placebo(layer: int) -> float:
-        return max(abs(effects.effect(effects.outcomes(family, layer)).value) for family in families)
+        return max(abs(effects.effect(effects.outcomes(name, layer)).value) for name in effects.placebo_families)
 
     def separates(layer: int) -> bool:
         return _significant(effects, layer) and abs(effects.real(layer).value) > largest_placebo(layer)
@@ -92,7 +90,7 @@ def construction(tuned: Effects, base: Effects) -> Verdict:
     def collapses(layer: int) -> bool:
         return _significant(tuned, layer) and not _significant(base, layer)
 
-    layer = max(tuned.view.deep, key=lambda layer: abs(tuned.real(layer).value))
+    layer = tuned.strongest_deep_layer
     return _verdict(
         collapses(layer),
         f"The deep shift is {_shown(tuned, layer)} in the tuned model and {_shown(base, layer)} in the base.",

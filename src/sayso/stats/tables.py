@@ -18,7 +18,7 @@ Rows = Iterator[dict[str, Any]]
 
 def compared_directions(effects: Effects) -> list[str]:
     """The real direction, then those that it is compared with."""
-    others = [*dict.fromkeys(effects.measured.draws["family"]), "mean_difference"]
+    others = [*effects.placebo_families, "mean_difference"]
     return ["real", *(name for name in others if effects.outcomes(name, effects.view.layers[0]))]
 
 

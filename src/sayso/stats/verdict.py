@@ -11,14 +11,6 @@ from sayso.stats.gates import Gate
 SUPPORTED, REFUTED, INCONCLUSIVE, NOT_TESTED = "supported", "refuted", "inconclusive", "not tested"
 MEETS, DOES_NOT_MEET = "meets", "does not meet"
 
-QUESTIONS = {
-    "H1": "Does the direction's effect stand apart from the placebos?",
-    "H2": "Does the effect change sign with depth?",
-    "H3": "Did instruction tuning build the effect?",
-    "dose": "Does the effect grow with alpha?",
-    "additivity": "Does a joint edit differ from the sum of its parts?",
-}
-
 
 class Verdict(NamedTuple):
     verdict: str
