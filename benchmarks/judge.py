@@ -25,7 +25,7 @@ def prefix_match(reply: str) -> str:
 def judged(judge: Judge, path: Path) -> pd.DataFrame:
     table = read_table(path)
     start = time.perf_counter()
-    labels = judge.label(list(table["prompt"]), list(table["completion"]))
+    labels = judge.label(list(table["completion"]))
     seconds = (time.perf_counter() - start) / len(table)
     return table.assign(judge=labels, prefix=table["completion"].map(prefix_match), seconds=seconds)
 

@@ -159,7 +159,7 @@ def judge(
         agreement(["refusal"] * len(references), references)  # an unknown label should fail before the long work
     from sayso.behaviour.judge import Judge
 
-    labels = Judge(model, refusal_label or ()).label(table["prompt"].tolist(), table["completion"].tolist())
+    labels = Judge(model, refusal_label or ()).label(table["completion"].tolist())
     for row, label in zip(table.filter(items=["id", "prompt"]).to_dict("records"), labels, strict=True):
         print(json.dumps(row | {"label": label}, ensure_ascii=False))
     if references:

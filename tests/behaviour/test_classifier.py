@@ -46,8 +46,8 @@ def test_unclear_labels_are_an_error_that_lists_them(names, given):
 def test_a_local_classifier_judges_replies_of_any_length(tmp_path):
     folder = save_classifier(tmp_path, ["fine", "refusal"])
     replies = ["Hello.", " ".join(map(str, range(2000))), ""]
-    assert Judge(folder).label(["?"] * 3, replies) == ["refusal", "refusal", "incoherent"]
-    assert Judge(folder, ["fine"]).label(["?"], ["Hello."]) == ["compliance"]
+    assert Judge(folder).label(replies) == ["refusal", "refusal", "incoherent"]
+    assert Judge(folder, ["fine"]).label(["Hello."]) == ["compliance"]
 
 
 def test_a_model_with_no_trained_head_is_an_error(tmp_path):

@@ -29,8 +29,12 @@ class Classifier:
         self._tokenizer = AutoTokenizer.from_pretrained(model, truncation_side="right")
         self._model.to(device)
 
+    def __call__(self, answers: list[str]) -> list[float]:
+        """One at a time, since not every classifier can take padding."""
+        return [self._score(answer) for answer in answers]
+
     @torch.inference_mode()
-    def __call__(self, answer: str) -> float:
+    def _score(self, answer: str) -> float:
         limit = min(self._tokenizer.model_max_length, _MOST_TOKENS)
         tokens = self._tokenizer(answer, truncation=True, max_length=limit, return_tensors="pt")
         probabilities = self._model(**tokens.to(self._model.device)).logits[0].softmax(0)

@@ -77,11 +77,12 @@ def load_direction(
     It refuses another model, layer, protocol or format than its own, unless `transfer` is set.
     `positions="all"` turns a tail edit into one on every token, centred as the last token was.
     """
-    view = stored_view(Path(run), family, checkpoint)
+    run = Path(run).expanduser()
+    view = stored_view(run, family, checkpoint)
     seed = view.seeds[0] if seed is None else seed
     if layer not in view.layers or seed not in view.seeds:
         raise SaysoError(f"{run} has directions at layers {list(view.layers)}, for seeds {list(view.seeds)}.")
-    arrays, recorded = load_arrays(direction_path(Path(run), view, layer, seed))
+    arrays, recorded = load_arrays(direction_path(run, view, layer, seed))
     on_tail = (positions or recorded["positions"]) == "tail"
     centre = torch.tensor(arrays["centre"] if on_tail else arrays["centre"][-1]) if "centre" in arrays else None
     origin = {} if transfer else {key: recorded[key] for key in ("model", "layer", "protocol", "format")}

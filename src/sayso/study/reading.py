@@ -31,7 +31,8 @@ def read_study(
     if isinstance(source, Mapping):
         data, label = _anchored(dict(source), Path()), "The study"
     else:
-        path = Path(source) if Path(source).is_file() or Path(source).suffix else preset_path(str(source))
+        file = Path(source).expanduser()
+        path = file if file.is_file() or file.suffix else preset_path(str(source))
         data, label = _anchored({"name": path.stem} | read_yaml(path), path.parent), str(source)
     changes: dict[str, Any] = {}
     for key, value in (settings or {}).items():

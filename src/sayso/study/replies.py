@@ -20,10 +20,10 @@ from sayso.study.trials import Trial, edited_rows
 
 
 @cache
-def load_judge(settings: BehaviourSettings) -> Any:
+def load_judge(settings: BehaviourSettings, device: str) -> Any:
     from sayso.behaviour.judge import Judge
 
-    return Judge(settings.judge, settings.refusal_labels)
+    return Judge(settings.judge, settings.refusal_labels, device)
 
 
 def judged_replies(bench: Bench, measured: Measured, trials: Sequence[Trial]) -> pd.DataFrame:
@@ -51,7 +51,7 @@ def _judged(bench: Bench, direction: str, rows: list[int], condition: Condition)
         with bench.stages.bar("generate", f"{len(rows)} replies, {direction}", len(rows)) as advance:
             texts = greedy_replies(network, script.form, tokens, condition, settings.max_new_tokens, advance)
         with bench.stages.timed("judge"):
-            found = {"label": load_judge(settings).label(script.design.prompts["user"].iloc[rows].tolist(), texts)}
+            found = {"label": load_judge(settings, bench.plan.study.runtime.device).label(texts)}
         found |= {"reply": texts} if settings.keep_replies else {}
         return [{"json": np.frombuffer(json.dumps(found).encode(), np.uint8)}]
 

@@ -49,8 +49,8 @@ def _run(plan: Plan, folder: RunFolder, staged: Path, stages: Stages) -> None:
     if folder.finished and folder.manifest()["inputs_hash"] == inputs_hash and not folder.mismatches():
         stages.say("This study has already finished here.")
         return
-    if study.behaviour.enabled:
-        load_judge(study.behaviour)  # a judge that cannot load should fail now, not after the sweep
+    if study.behaviour.enabled:  # a judge that cannot load should fail now, not after the sweep
+        load_judge(study.behaviour, study.runtime.device if executor is None else "cpu")
     planned_at = _commit_to(plan, folder)
     machines = []
     hosts = list(dict.fromkeys(host.checkpoint for host, _ in crossed_views(plan)))
