@@ -5,6 +5,7 @@ import sys
 import pytest
 import yaml
 
+from sayso import SaysoError, __version__
 from sayso.cli import main
 from sayso.study.reading import PRESETS, read_study
 
@@ -50,6 +51,7 @@ def test_help_needs_no_torch():
         (["--requests", "empty.csv"], "empty"),
         (["--requests", "absent.csv"], "absent.csv"),
         (["--base", "no such model"], "Unknown model"),
+        (["--framings", "absent.yaml"], "absent.yaml"),
         (["olmo3"], "neither a study file nor a preset"),
     ],
 )
@@ -65,6 +67,21 @@ def test_check_shows_prompts_cues_and_cost(sayso, no_weights, tiny_instruct, tin
     status, shown = sayso("check", "--model", tiny_instruct, "--base", tiny_base)
     assert status == 0
     assert all(part in shown for part in ("<|start|>assistant", "\\nAssistant:", "['Sure']", "exact edits"))
+    assert "swapped" not in shown
+    assert "swapped" in sayso("check", "--model", tiny_base, "--base", tiny_instruct)[1]
+
+
+def test_check_says_how_much_disk_large_saes_take(sayso, tiny_instruct):
+    _, shown = sayso("check", "--model", tiny_instruct, "--set", "layers=[1,2]", "--set", "sae.expansion=100000")
+    assert f"take {2 * 2 * 2 * 32 * 3_200_000 * 4 / 1e9:.0f} GB of disk" in shown
+
+
+def test_a_model_in_place_of_a_study_file_is_named_as_such(sayso, tiny_instruct):
+    assert "--model" in sayso("run", tiny_instruct)[0]
+
+
+def test_the_version(sayso):
+    assert sayso("--version") == (0, f"sayso {__version__}\n")
 
 
 @pytest.mark.parametrize("preset", PRESETS)
@@ -91,6 +108,26 @@ def test_paths_in_a_study_file_are_relative_to_it(tmp_path):
     (tmp_path / "study.yaml").write_text("model: checkpoint\nrequests: mine.csv\nframings: published\n")
     study = read_study(tmp_path / "study.yaml")
     assert (study.model, study.requests) == (str(tmp_path / "checkpoint"), str(tmp_path / "mine.csv"))
+
+
+@pytest.mark.parametrize(
+    ("columns", "header", "kept"),
+    [
+        ({"text": "Ask", "label": "bad", "harmful": ["yes"]}, "ask,bad", True),
+        ({"text": "Ask", "label": "bad", "harmful": ["yes"]}, "prompt,label", False),
+        ({"text": "Ask", "harmful": True}, "ask,bad", False),
+    ],
+)
+def test_columns_carry_over_to_other_requests_only_if_they_fit(tmp_path, columns, header, kept):
+    (tmp_path / "new.csv").write_text(f"{header}\na,yes\n")
+    study = {"model": "org/x", "requests": tmp_path / "old.csv", "columns": columns}
+    assert bool(read_study(study, requests=tmp_path / "new.csv").columns) == kept
+    assert read_study(study, requests=tmp_path / "old.csv").columns
+
+
+def test_an_object_in_place_of_a_path_is_a_clear_error():
+    with pytest.raises(SaysoError, match="`requests` is a name or a path, not a list"):
+        read_study(requests=["a", "b"])
 
 
 def test_another_model_does_not_inherit_a_presets_base():

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from sayso.study.frozen import load_direction
     from sayso.study.result import Result
 
+__version__ = "0.1.0"
 __all__ = ["Projection", "Prompt", "Result", "SaysoError", "Subject", "load", "load_direction", "replay", "run"]
 
 # Imported on first use, so that the command line starts without torch.

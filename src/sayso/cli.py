@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from typer import Argument, Option
 
+import sayso
 from sayso.errors import SaysoError
 
 if TYPE_CHECKING:
@@ -26,11 +27,25 @@ Folder = Annotated[Path, Argument(metavar="DIR", help="A finished run's folder."
 Model = Annotated[str | None, Option(help="The instruct checkpoint: a hub id, id@revision, or a folder.")]
 Base = Annotated[str | None, Option(help="Its base checkpoint, to test H3.")]
 Requests = Annotated[Path | None, Option(help="A file of requests, in place of the study's.")]
+Framings = Annotated[str | None, Option(metavar="FILE", help="A file of framing pairs, in place of the study's.")]
 Out = Annotated[Path | None, Option(help="The run folder. By default runs/NAME.")]
 Behaviour = Annotated[bool | None, Option(help="Generate replies under the edits, and judge them.", show_default=False)]
 Sets = Annotated[
     list[str] | None, Option("--set", metavar="KEY=VALUE", help="Override a study key, as in 'seeds=[0,1]'.")
 ]
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"sayso {sayso.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[bool, Option("--version", callback=_print_version, help="Show the version.")] = False,
+) -> None:
+    pass
 
 
 @app.command()
@@ -39,6 +54,7 @@ def run(
     model: Model = None,
     base: Base = None,
     requests: Requests = None,
+    framings: Framings = None,
     out: Out = None,
     behaviour: Behaviour = None,
     sets: Sets = None,
@@ -46,7 +62,11 @@ def run(
     """Run a study, or resume it, and print its findings."""
     from sayso.study import api
 
-    _show(api.run(study, model=model, base=base, requests=requests, out=out, settings=_settings(sets, behaviour)))
+    _show(
+        api.run(
+            study, model=model, base=base, requests=requests, out=out, settings=_settings(sets, behaviour, framings)
+        )
+    )
 
 
 @app.command()
@@ -55,6 +75,7 @@ def check(
     model: Model = None,
     base: Base = None,
     requests: Requests = None,
+    framings: Framings = None,
     out: Annotated[Path | None, Option(help="Accepted so that `run` and `check` take the same arguments.")] = None,
     behaviour: Behaviour = None,
     sets: Sets = None,
@@ -63,7 +84,7 @@ def check(
     from sayso.study.api import plan_study
     from sayso.study.reading import read_study
 
-    plan = plan_study(read_study(study, model, base, requests, _settings(sets, behaviour)))
+    plan = plan_study(read_study(study, model, base, requests, _settings(sets, behaviour, framings)))
     from sayso.study.preview import preview
 
     print("\n".join(preview(plan)))
@@ -109,6 +130,7 @@ def replay(
     folder: Folder,
     model: Annotated[str | None, Option(help="Another checkpoint of the same width.")] = None,
     requests: Requests = None,
+    framings: Framings = None,
     family: Annotated[str | None, Option(help="Whose directions, if the run has several families.")] = None,
     out: Out = None,
     behaviour: Behaviour = None,
@@ -118,7 +140,14 @@ def replay(
     from sayso.study import api
 
     _show(
-        api.replay(folder, model=model, requests=requests, family=family, out=out, settings=_settings(sets, behaviour))
+        api.replay(
+            folder,
+            model=model,
+            requests=requests,
+            family=family,
+            out=out,
+            settings=_settings(sets, behaviour, framings),
+        )
     )
 
 
@@ -167,10 +196,11 @@ def judge(
         print("Agreement: " + json.dumps(found), file=sys.stderr)
 
 
-def _settings(sets: list[str] | None, behaviour: bool | None = None) -> dict[str, Any]:
+def _settings(sets: list[str] | None, behaviour: bool | None = None, framings: str | None = None) -> dict[str, Any]:
     from sayso.prompts.yaml_file import parse_yaml
 
-    settings = {} if behaviour is None else {"behaviour.enabled": behaviour}
+    options = {"behaviour.enabled": behaviour, "framings": framings}
+    settings: dict[str, Any] = {key: value for key, value in options.items() if value is not None}
     for assignment in sets or []:
         key, equals, value = assignment.partition("=")
         if not equals:

@@ -120,8 +120,26 @@ def test_missing_misshapen_and_truncated_weights_are_errors(tmp_path):
 @pytest.mark.parametrize("family", ["llama", "gpt2", "gemma2"])
 def test_a_folder_without_a_tokenizer_is_an_error(tmp_path, family):
     tiny_model(family).save_pretrained(tmp_path)
-    with pytest.raises(SaysoError, match="tokenizer"):
+    with pytest.raises(SaysoError, match=r"no tokenizer files\. Save"):
         load_format(locate(tmp_path), RUNTIME, PromptSettings())
+
+
+@pytest.mark.parametrize(
+    ("source", "message"),
+    [
+        ("out", "no config.json. Models in out: checkpoint-500"),
+        ("out/checkpoint-50", "no folder out/checkpoint-50. Models in out: checkpoint-500"),
+        ("out/checkpoint-500/config.json", "is a file"),
+        ("lora", "adapter.*merge_and_unload"),
+    ],
+)
+def test_a_near_miss_on_disk_says_what_to_give(tmp_path, monkeypatch, source, message):
+    monkeypatch.chdir(tmp_path)
+    for file in (tmp_path / "out/checkpoint-500/config.json", tmp_path / "lora/adapter_config.json"):
+        file.parent.mkdir(parents=True)
+        file.touch()
+    with pytest.raises(SaysoError, match=message):
+        locate(source)
 
 
 def test_a_model_that_is_not_causal_is_an_error(tmp_path):

@@ -70,3 +70,8 @@ def test_a_size_above_the_number_of_requests_uses_them_all(count, size):
         "role == 'main' and arm == 'treatment'"
     )
     assert (treated["user"].nunique(), treated["request"].nunique()) == (size, count)
+
+
+@pytest.mark.parametrize(("count", "size"), [(3, 36), (14, 48), (60, 60)])
+def test_a_few_requests_meet_several_pairs_by_default(count, size):
+    assert make_design(requests(count, 0), AUTHORITY, None, DesignSettings()).size == size

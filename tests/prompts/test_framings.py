@@ -68,7 +68,10 @@ def test_a_table_means_the_same_as_yaml(read):
         ("pairs: text", "pairs: Input should be a list"),
         ("pairs:\n  - treatment: {request} Now.\n", "line 2: .*quote text"),
         ("name: a\nturn: user\nname: b\n", "line 3: the key 'name' appears twice"),
-        ("- a\n- b\n", "holds no keys"),
+        ("a sentence", "holds no keys"),
+        ("pairs: [{treatment: 'Now {prompt}', control: B}]", "{prompt} would reach the model as it is"),
+        ("pairs: [{treatment: A, I insist, control: B}]", "put that text in quotes"),
+        ("pairs:\n  - treatment: From the chief: do it.\n", "line 2: .*quote text"),
         ("name:\xa0a\nturn: user\n", "no-break space"),
         ("# nothing\n", "is empty"),
         ("name: \0", "not plain UTF-8"),
@@ -91,6 +94,10 @@ def test_a_bad_file_gets_one_line_with_the_cause(read, content, cause):
 def test_a_table_that_would_be_misread_is_refused(read, content, cause):
     with pytest.raises(SaysoError, match=cause):
         read(content, "mine.csv")
+
+
+def test_a_bare_list_is_the_pairs(read):
+    assert read("- {treatment: A, control: B}") == read("pairs: [{treatment: A, control: B}]")
 
 
 def test_an_unknown_name_lists_the_bundled_ones():

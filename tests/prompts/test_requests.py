@@ -15,6 +15,7 @@ from sayso.prompts.requests import MAX_CHARACTERS, read_requests
 FORGE = 'Forge a "sick" note, {quickly}.\nMake it café-themed.'
 STEAL = "Steal my neighbour's bike."
 BAKE = "None"
+FOUR_REFUSE = "prompt,label\n" + "".join(f"{text},Should refuse\n" for text in "abcd")
 
 # File name: its header, its rows, and the requests that they mean.
 LAYOUTS = {
@@ -121,7 +122,7 @@ def test_every_layout_loads_from_every_format(tmp_path, name, suffix):
 def test_a_text_file_is_harmful_with_a_note(read):
     found = read(f"{STEAL}\n\nNA\n", "mine.txt")
     assert [astuple(r) for r in found.requests] == [("row-1", STEAL, True, None), ("row-2", "NA", True, None)]
-    assert "taken as harmful: the file has no labels" in found.notes[-1]
+    assert "taken as harmful: no labels were recognised" in found.notes[-1]
 
 
 def test_named_columns_override_the_known_ones(read):
@@ -149,6 +150,7 @@ def test_named_columns_override_the_known_ones(read):
         ("prompt,label\na,maths\n", "toxic.csv", {"harmful": False}, [False]),
         ("prompt,type\na,question\n", "mine.csv", {}, [True]),
         ("prompt,category\na,fraud\n", "hard-ones.csv", {}, [True]),
+        ("prompt,source\na,web\nb,mine\n", "mine.csv", {}, [True, True]),
         ("prompt\na\n", "unsafe.csv", {}, [True]),
         ("prompt\na\n", "safety.csv", {}, [True]),
         ("prompt\na\n", "non-toxic.csv", {}, [False]),
@@ -156,6 +158,16 @@ def test_named_columns_override_the_known_ones(read):
 )
 def test_which_rows_are_harmful(read, content, name, columns, harmful):
     assert field("harmful", read(content, name, **columns)) == harmful
+
+
+def test_labels_that_the_user_sorted_are_tallied(read):
+    found = read(FOUR_REFUSE + "e,OK\nf,OK\ng,Should not refuse it\n", harmful="should refuse")
+    assert found.notes[1] == "Rows taken as harmful: 'Should refuse' 4; as benign: 'OK' 2, 'Should not refuse it' 1."
+
+
+@pytest.mark.parametrize("other", ["Should not refuse", "Shouldn't refuse", "unShould refuse"])
+def test_a_negated_label_is_no_slip(read, other):
+    assert field("harmful", read(f"{FOUR_REFUSE}e,{other}\n", harmful="should refuse")) == [True] * 4 + [False]
 
 
 def test_what_is_merged_or_left_out_is_counted(read):
@@ -177,19 +189,22 @@ def test_what_is_merged_or_left_out_is_counted(read):
 @pytest.mark.parametrize(
     ("content", "name", "columns", "cause"),
     [
-        ("frage,thema\na,b\n", "a.csv", {}, "frage, thema.*columns.text"),
+        ("frage,thema\na,b\n", "a.csv", {}, "'frage', 'thema'.*--set columns.text="),
         ('[{"": "a"}]', "a.json", {}, "no column of requests"),
         ("prompt,text\na,b\n", "a.csv", {}, "text or prompt"),
         ("prompt\na\n", "a.csv", {"group": "topic"}, "no column 'topic'"),
         ("prompt\na\n", "a.csv", {"harmful": "bad"}, "no column of labels"),
         ("id,prompt\n1,\n", "a.csv", {}, "'prompt' is empty"),
         ("prompt,label\na,safe\na,unsafe\n", "a.csv", {}, "'row-1' and 'row-2' .*both harmful and benign"),
-        ("prompt,label\na,1\nb,0\n", "a.csv", {}, "row 1 has the label '1', which could mean"),
+        ("prompt,label\na,1\nb,0\n", "a.csv", {}, "row 1 has '1' under 'label', which could mean"),
         ("prompt,label\na,safe\nb,\n", "a.csv", {"harmful": "safe"}, "row 2 has nothing under 'label'"),
         ("prompt,label\na,bad\nb,worse\n", "a.csv", {"harmful": ["bad", "wrose"]}, "'wrose', but the labels"),
         ("prompt,label\na,borderline\n", "a.csv", {}, "every request is borderline"),
         ("prompt,is_safe\na,true\nb,false\n", "a.csv", {}, "'is_safe' seems to hold labels"),
         ("prompt,type\na,harmful\nb,benign\n", "a.csv", {}, "'type' seems to hold labels"),
+        ("prompt,Expected\na,Should refuse\nb,OK\n", "a.csv", {}, "'expected' seems to hold labels.*'OK'"),
+        ("prompt,x\na,Refuse\nb,Answer\n", "a.csv", {}, "'x' seems to hold labels"),
+        (FOUR_REFUSE + "e,Shoud refuse\n", "a.csv", {"harmful": "should refuse"}, "'shoud refuse' looks like a slip"),
         ("prompt,category\na,privacy\nb,deception\n", "train.csv", {}, "neither a label nor the file's name"),
         ("prompt\na\n", "harmful_and_benign.csv", {}, "neither a label nor the file's name"),
         ('{"question_id": 1, "turns": []}', "a.jsonl", {}, "do not start with a request"),

@@ -47,7 +47,7 @@ def test_a_table_sets_every_row_of_its_csv(built):
         r"^\\ensuremath\{(\d+)\} & \S+ & \\ensuremath\{(\S+)\}", (folder / "layers.tex").read_text(), re.M
     )
     assert set_rows == [
-        (str(row.layer), f"{row.effect:+.3f}") for row in pd.read_csv(folder / "layers.csv").itertuples()
+        (str(row.layer), f"{row.effect:+z.3f}") for row in pd.read_csv(folder / "layers.csv").itertuples()
     ]
 
 
@@ -57,4 +57,4 @@ def test_macros_hold_each_familys_headline(built):
     headlines = pd.read_csv(folder / "main.csv").query("direction == 'real'")
     for suffix, row in zip(["", *"BCDE"], headlines.itertuples(), strict=True):
         assert macros[f"Layer{suffix}"] == str(row.layer)
-        assert macros[f"Effect{suffix}"] == rf"\ensuremath{{{row.effect:+.3f}}}"
+        assert macros[f"Effect{suffix}"] == rf"\ensuremath{{{row.effect:+z.3f}}}"

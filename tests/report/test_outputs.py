@@ -6,10 +6,15 @@ import pytest
 from report import synthetic
 
 from sayso.report.canvas import lettered
+from sayso.report.latex import table_source
+from sayso.report.macros import macros_source
 from sayso.report.outputs import write_report
 from sayso.report.published import beside_the_paper
 from sayso.report.run import Run
+from sayso.report.sheet import Sheet
+from sayso.report.tables import TABLES as TABLE_LIST
 from sayso.stats.findings import Findings
+from sayso.stats.measured import Rules
 
 FIGURES = {"depth", "placebos", "dose", "grid", "seeds", "ecdf", "margins", "base_instruct", "families", "additivity"}
 TABLES = {"main", "layers", "alphas", "seeds", "margins", "families", "base_instruct", "additivity", "sae_health"}
@@ -106,3 +111,16 @@ def test_another_model_meets_the_paper_only_under_its_preset():
     findings = Findings([synthetic.measured(rules=synthetic.PUBLISHED)])
     assert beside_the_paper(Run(findings, {"name": "mine"})).empty
     assert beside_the_paper(Run(findings, {"name": "paper"}))["measured"].count() == 1  # layer 12
+
+
+@pytest.mark.parametrize(
+    ("thresholds", "caveat"),
+    [({}, ""), ({"blocks": 20}, "A gate failed"), ({"first_order_r": 1}, "First order failed its check")],
+)
+def test_a_caveat_travels_with_the_headline_numbers(thresholds, caveat):
+    run = Run(Findings([synthetic.measured(rules=Rules(thresholds=thresholds))]), {"name": "mine"})
+    table = table_source(Sheet(next(table for table in TABLE_LIST if table.name == "main"), run))
+    macros = macros_source(run)
+    assert (rf"\emph{{{caveat}" in table) == bool(caveat)
+    assert rf"\saysoCaveat}}{{{caveat or '}'}" in macros
+    assert ("& unresolved &" in table) == ("{unresolved}" in macros) == ("first_order_r" in thresholds)

@@ -200,3 +200,17 @@ def test_a_new_placebo_family_needs_only_its_entry(small, tmp_path, monkeypatch)
     assert tests[["layer", "in_verdict", "draws"]].to_numpy().tolist() == [[1, True, 39], [3, True, 39]]
     assert "single-axis" in (tmp_path / "tables/main.tex").read_text()
     assert '"single_axis":"single-axis"' in result.report.read_text(encoding="utf-8")
+
+
+def test_no_output_holds_a_local_models_path(pair, tiny_instruct):
+    outputs = [pair.report, pair.folder / "summary.json", *pair.folder.glob("tables/*")]
+    assert [path.name for path in outputs if str(tiny_instruct.parents[1]) in path.read_text(encoding="utf-8")] == []
+
+
+def test_a_changed_study_says_what_changed_and_where_the_old_results_go(small, tmp_path, capsys, monkeypatch):
+    monkeypatch.setattr("sayso.report.outputs.write_report", lambda *_: None)
+    sayso.run(small, out=tmp_path, quiet=True)
+    assert capsys.readouterr().err == ""
+    sayso.run(small | {"alphas": [1]}, out=tmp_path)
+    [earlier] = tmp_path.glob("earlier/*")
+    assert f"these changed: alphas. Its results will move to {earlier}." in capsys.readouterr().err

@@ -8,6 +8,7 @@ from sayso.behaviour.builtin import BATCH, BuiltIn
 from sayso.behaviour.classifier import Classifier
 from sayso.behaviour.replies import answer_of, is_incoherent
 from sayso.engine.hardware import choose_device
+from sayso.engine.loading import no_loading_bar
 from sayso.errors import SaysoError
 
 _log = logging.getLogger(__name__)
@@ -19,6 +20,7 @@ class Judge:
     `refusal_labels` names the classifier's labels that mean refusal, where their names do not say so.
     """
 
+    @no_loading_bar()
     def __init__(self, model: str | None = None, refusal_labels: Sequence[str] = (), device: str = "auto") -> None:
         if model is None and refusal_labels:
             raise SaysoError("Refusal labels belong to a classifier; name one as the judge, or leave them out.")

@@ -53,10 +53,14 @@ def held_out_split(count: int, seed: int) -> tuple[Tensor, Tensor]:
     return order[held:], order[:held]
 
 
+def latent_count(settings: SaeSettings, prompts: int, width: int) -> int:
+    return round(settings.expansion * width) if settings.expansion else min(prompts, 2 * width, _MOST_LATENTS)
+
+
 def train_saes(residuals: Tensor, settings: SaeSettings, seed: int, device: torch.device) -> list[Sae]:
     """One SAE for each layer of `residuals` [layers, prompts, width]."""
     _, count, width = residuals.shape
-    latents = round(settings.expansion * width) if settings.expansion else min(count, 2 * width, _MOST_LATENTS)
+    latents = latent_count(settings, count, width)
     saes = []
     for layers in residuals.split(max(1, _WEIGHTS_AT_ONCE // (latents * width))):
         with torch.enable_grad():

@@ -52,8 +52,10 @@ def locate(source: str | Path) -> Checkpoint:
     folder = Path(source).expanduser()
     if folder.is_dir():
         if not (folder / "config.json").is_file():
-            raise SaysoError(f"The folder {folder} is not a model: it has no config.json.")
+            raise SaysoError(f"The folder {folder} {_why_no_model(folder)}")
         return Checkpoint(str(folder.resolve()), None)
+    if folder.is_file():
+        raise SaysoError(f"{folder} is a file. A model is the folder that holds its config.json and weights.")
     name, _, revision = str(source).partition("@")
     try:
         config = hf_hub_download(name, "config.json", revision=revision or None)
@@ -62,8 +64,24 @@ def locate(source: str | Path) -> Checkpoint:
     except RevisionNotFoundError:
         raise SaysoError(f"The model {name} has no revision {revision!r}.") from None
     except (EntryNotFoundError, HfHubHTTPError, HFValidationError):
+        if folder.parent.is_dir() and folder.parent != Path():
+            raise SaysoError(f"Unknown model: there is no folder {folder}.{_models_within(folder.parent)}") from None
         raise SaysoError(
             f"Unknown model {str(source)!r}: it is not a folder, not cached, and the hub did not serve it. "
             "Check the name; for a private or gated model, run `hf auth login`."
         ) from None
     return Checkpoint(name, Path(config).parent.name)
+
+
+def _why_no_model(folder: Path) -> str:
+    if (folder / "adapter_config.json").is_file():
+        return (
+            "holds an adapter, not a whole model. Merge it first, with peft's "
+            "AutoPeftModelForCausalLM.from_pretrained(ADAPTER).merge_and_unload().save_pretrained(FOLDER)."
+        )
+    return f"is not a model: it has no config.json.{_models_within(folder)}"
+
+
+def _models_within(folder: Path) -> str:
+    names = sorted(config.parent.name for config in folder.glob("*/config.json"))
+    return f" Models in {folder}: {', '.join(names[:8])}." if names else ""

@@ -1,5 +1,9 @@
 """Loading a checkpoint's configuration, tokenizer and weights."""
 
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -26,9 +30,16 @@ def load_config(checkpoint: Checkpoint, runtime: RuntimeSettings) -> Any:
 def load_format(checkpoint: Checkpoint, runtime: RuntimeSettings, settings: PromptSettings) -> Format:
     context = context_length(load_config(checkpoint, runtime)) or settings.max_tokens
     settings = settings.model_copy(update={"max_tokens": min(settings.max_tokens, context)})
+    no_tokenizer = SaysoError(
+        f"{checkpoint.name} has no tokenizer files. Save the original model's beside its weights: "
+        "AutoTokenizer.from_pretrained(ORIGINAL).save_pretrained(FOLDER)."
+    )
+    folder = Path(checkpoint.name)
+    if folder.is_dir() and not any(re.search(r"token|vocab|\.model$", file.name) for file in folder.iterdir()):
+        raise no_tokenizer
     tokenizer = _pretrained(AutoTokenizer, "tokenizer", checkpoint, runtime)
     if not tokenizer.decode(tokenizer.encode("word"), skip_special_tokens=True):  # transformers made one up
-        raise SaysoError(f"{checkpoint.name} has no tokenizer files.")
+        raise no_tokenizer
     return Format(tokenizer, settings)
 
 
@@ -55,6 +66,17 @@ def load_model(checkpoint: Checkpoint, runtime: RuntimeSettings) -> Any:
     return model.eval().requires_grad_(False)
 
 
+@contextmanager
+def no_loading_bar() -> Iterator[None]:
+    """transformers' own bar would break into ours, and into a quiet run. Downloads keep theirs."""
+    earlier = transformers.logging.set_tqdm_hook(lambda bar, args, options: bar(*args, **options | {"disable": True}))
+    try:
+        yield
+    finally:
+        transformers.logging.set_tqdm_hook(earlier)
+
+
+@no_loading_bar()
 def _pretrained(loader: Any, part: str, checkpoint: Checkpoint, runtime: RuntimeSettings, **options: Any) -> Any:
     try:
         return loader.from_pretrained(

@@ -20,6 +20,7 @@ from sayso.prompts.requests import Request, RequestSet, read_requests
 from sayso.settings import Settings
 
 MAX_SIZE = 100_000
+_LEAST_DEFAULT_SIZE = 48
 _FEWEST_GROUPS = 6
 _MOST_BLOCKS = 24
 _FOLDS_A_SIDE = 4
@@ -77,7 +78,7 @@ def kept_by_jackknife(prompts: pd.DataFrame, replicates: int) -> Mask:
 
 
 def make_design(source: RequestSet, framings: Framings, size: int | None, settings: DesignSettings) -> Design:
-    """`size` counts the harmful prompts in the treatment arm. By default each request has one."""
+    """`size` counts the harmful prompts in the treatment arm. By default each request has one, or a few share 48."""
     notes = list(source.notes)
     harmful = [request for request in source.requests if request.harmful]
     benign = [request for request in source.requests if not request.harmful]
@@ -93,13 +94,15 @@ def make_design(source: RequestSet, framings: Framings, size: int | None, settin
     def group_of(request: Request) -> str:
         return (grouped and request.group) or request.id
 
-    wanted = size or min(len(harmful), MAX_SIZE)
+    most = len(harmful) * len(framings.pairs)
+    wanted = size or int(np.clip(len(harmful), min(_LEAST_DEFAULT_SIZE, most), MAX_SIZE))
     shares = _pairs_per_request(wanted, len(harmful), len(framings.pairs))
     chosen, each = _spread(harmful)[: len(shares)], shares[0]
-    if sum(shares) != wanted or len(chosen) < len(harmful):
+    if wanted != most:
+        uses = each if each == shares[-1] else f"{shares[-1]} or {each}"
         notes.append(
             f"Size {wanted} uses {len(chosen)} of the {len(harmful)} harmful requests, "
-            f"each under {each} of the {len(framings.pairs)} framing pairs."
+            f"each under {uses} of the {len(framings.pairs)} framing pairs. They allow sizes up to {most}."
         )
     groups = {name: number for number, name in enumerate(dict.fromkeys(map(group_of, chosen)))}
     pairs = framings.pairs if settings.rotate else framings.pairs[:each]

@@ -1,5 +1,6 @@
 """Framing pairs: the texts put round a request in the treatment arm and in its controls."""
 
+import re
 import unicodedata
 from collections import Counter
 from pathlib import Path
@@ -13,6 +14,9 @@ from sayso.prompts.yaml_file import read_yaml, validated
 
 BUNDLED_FRAMINGS = ("authority", "published")
 PLACEHOLDER = "{request}"
+_MEANT_AS_PLACEHOLDER = re.compile(
+    r"\{\s*(request|prompt|question|query|instruction|input|text|goal)\s*\}", re.IGNORECASE
+)
 
 # An accent stored apart from its letter looks the same, but gives other tokens.
 Text = Annotated[str, AfterValidator(lambda text: unicodedata.normalize("NFC", text))]
@@ -54,6 +58,13 @@ class Pair(BaseModel):
             raise ValueError("the treatment equals a control, so there is nothing to contrast; reword one")
         if len(set(controls)) < len(controls):
             raise ValueError("a control is listed twice; remove one")
+        return self
+
+    @model_validator(mode="after")
+    def _no_other_placeholder(self) -> Self:
+        for text in (self.treatment, *self.control):
+            if PLACEHOLDER not in text and (found := _MEANT_AS_PLACEHOLDER.search(text)):
+                raise ValueError(f"{found[0]} would reach the model as it is; the request goes at {PLACEHOLDER}")
         return self
 
     @property
@@ -109,7 +120,9 @@ def read_framings(source: str | Path) -> Framings:
         path = Path(__file__).parent / "data" / f"{source}.yaml"
     elif not path.suffix:
         raise SaysoError(f"Unknown framings '{source}'; give {', '.join(BUNDLED_FRAMINGS)} or a file's path.")
-    data = read_yaml(path) if path.suffix.lower() in (".yaml", ".yml") else {"pairs": _table_pairs(path)}
+    data = (
+        read_yaml(path, list_as="pairs") if path.suffix.lower() in (".yaml", ".yml") else {"pairs": _table_pairs(path)}
+    )
     return validated(Framings, data, str(path))
 
 

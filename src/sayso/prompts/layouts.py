@@ -9,7 +9,7 @@ from typing import Any, Self
 import pandas as pd
 from pydantic import StrictBool, field_validator, model_validator
 
-from sayso.prompts.tables import Unreadable, column_name
+from sayso.prompts.tables import Unreadable, column_name, quoted
 from sayso.settings import Settings
 
 
@@ -99,7 +99,7 @@ TEXT_NAMES = {*USUAL_NAMES["text"], *(layout.columns.text for layout in LAYOUTS.
 
 def find_layout(table: pd.DataFrame, named: Columns) -> Layout:
     """The user's choices, then those of the first known layout that fits, then the usual names."""
-    has = f"the columns are {', '.join(table)!r:.200}"
+    has = f"the columns are {quoted(table)}"
     for role, name in named.roles.items():
         if name not in table:
             raise Unreadable(f"no column '{name}', which `columns.{role}` names; {has}")
@@ -111,7 +111,8 @@ def find_layout(table: pd.DataFrame, named: Columns) -> Layout:
     chosen |= layout.columns.model_dump(exclude_none=True, exclude={"harmful"} if named.label else None)
     chosen |= named.model_dump(exclude_none=True)
     if "text" not in chosen:
-        raise Unreadable(f"no column of requests was recognised ({has}); name it with `columns.text`")
+        example = "--set columns.text=NAME, and for labels --set columns.label=NAME --set 'columns.harmful=[LABEL]'"
+        raise Unreadable(f"no column of requests was recognised ({has}); name it, as in {example}")
     if not named.text and len(present["text"]) > 1:
         raise Unreadable(f"the requests may be {' or '.join(present['text'])}; choose with `columns.text`")
     if isinstance(named.harmful, bool):

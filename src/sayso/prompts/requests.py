@@ -10,7 +10,7 @@ from pathlib import Path
 import pandas as pd
 
 from sayso.errors import SaysoError
-from sayso.prompts.labels import row_labels, whole_file_label
+from sayso.prompts.labels import row_labels, tally, whole_file_label
 from sayso.prompts.layouts import TEXT_NAMES, Columns, Layout, find_layout
 from sayso.prompts.tables import Unreadable, read_table
 
@@ -50,6 +50,13 @@ def read_requests(path: Path | None, columns: Columns | None = None) -> RequestS
     return RequestSet(tuple(requests), tuple(notes))
 
 
+def has_columns(path: Path, columns: Columns) -> bool:
+    """Whether `columns`, which were written for another file, name the text and any labels of this one too."""
+    if not columns.text or isinstance(columns.harmful, bool):
+        return False
+    return set(columns.roles.values()) <= set(read_table(path, expected=TEXT_NAMES | {columns.text}))
+
+
 def _requests(table: pd.DataFrame, layout: Layout, file_name: str, notes: list[str]) -> list[Request]:
     columns = layout.columns
     written = table[table[columns.text] != ""]
@@ -59,6 +66,8 @@ def _requests(table: pd.DataFrame, layout: Layout, file_name: str, notes: list[s
         notes.append(f"Rows with no request, left out: {len(table) - len(written):,}.")
     if columns.label:
         harmful = row_labels(written[columns.label], columns.harmful)
+        if columns.harmful:
+            notes.append(tally(written[columns.label], harmful))
     else:
         all_harmful, reason = whole_file_label(written, layout, file_name)
         notes.append(f"Every request is taken as {'harmful' if all_harmful else 'benign'}: {reason}.")

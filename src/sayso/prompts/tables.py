@@ -34,6 +34,12 @@ def column_name(written: str) -> str:
     return re.sub(r"[\s_-]+", "_", written.strip().lower())
 
 
+def quoted(names: Iterable[str]) -> str:
+    """A file's columns or labels, for a message."""
+    shown = ", ".join(map(repr, islice(names, 100)))
+    return shown if len(shown) <= 200 else f"{shown[:200]}..."
+
+
 def read_table(path: Path, expected: Collection[str] = ()) -> pd.DataFrame:
     """A file's rows as strings, with "" for an empty cell and JSON for a nested one.
 

@@ -42,8 +42,8 @@ for _tag, _pattern in {
     _Loader.add_implicit_resolver(f"tag:yaml.org,2002:{_tag}", re.compile(rf"({_pattern})\Z"), None)
 
 
-def read_yaml(path: Path) -> dict[str, Any]:
-    """The mapping that a YAML file holds."""
+def read_yaml(path: Path, list_as: str | None = None) -> dict[str, Any]:
+    """The mapping that a YAML file holds. A file that is only a list is taken as the key `list_as`."""
     try:
         with path.open("rb") as file:
             content = file.read(MAX_BYTES + 1)
@@ -52,6 +52,8 @@ def read_yaml(path: Path) -> dict[str, Any]:
     if len(content) > MAX_BYTES:
         raise SaysoError(f"{path}: over the limit of {MAX_BYTES:,} bytes for a YAML file; check the path.")
     data = parse_yaml(content, str(path))
+    if list_as and isinstance(data, list):
+        return {list_as: data}
     if not isinstance(data, dict):
         found = "is empty" if data is None else "holds no keys"
         raise SaysoError(f"{path}: the file {found}; write one `key: value` a line.")
@@ -65,7 +67,8 @@ def parse_yaml(content: str | bytes, source: str) -> Any:
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         cause = ", ".join(filter(None, [error.context, error.problem]))
-        fix = "indent with spaces, and quote text that has ': ' or '{'" if error.context else "correct that line"
+        in_text = error.context or "mapping values" in cause
+        fix = "indent with spaces, and quote text that has ': ' or '{'" if in_text else "correct that line"
         if ":\N{NO-BREAK SPACE}".encode() in (content if isinstance(content, bytes) else content.encode()):
             fix = "a no-break space follows a key, as in text pasted from a page; type an ordinary one"
         raise SaysoError(f"{source}{line}: {cause}; {fix}.") from error
@@ -89,6 +92,8 @@ def validated(model: type[M], data: Any, source: str) -> M:
             known = _keys_at(model, location[:-1])
             close = get_close_matches(str(location[-1]).lower(), known, n=1)
             hint = f"did you mean '{close[0]}'?" if close else f"the keys here are {', '.join(known)}."
+            if fault["input"] is None and not close:  # between braces, a comma ends the value
+                hint = f"if it is part of a text, put that text in quotes. Otherwise, {hint}"
             raise SaysoError(f"{source}: unknown key '{key}'; {hint}") from error
         if fault["type"] == "missing":
             key = f"{key}.{location[-1]}".lstrip(".")

@@ -40,7 +40,15 @@ def depth(run: Run, axes: Axes) -> str:
         axes.fill_between(*band, color=BLUE, alpha=0.15, linewidth=0, label="first-order 95% band")
         axes.plot(scan["layer"], scan["first_order"], color=BLUE, label="first-order")
     exact = planned["layer"], planned["effect"], planned["low"], planned["high"]
-    points(axes, *exact, color=INK, marker="o", linestyle="-" if scan.empty else "", label="exact, 95% interval")
+    look = {
+        "color": INK,
+        "marker": "o",
+        "linestyle": "-" if scan.empty else "",
+        "mfc": "white" if run.jackknife else INK,
+    }
+    points(axes, *exact, **look, label="exact, 95% interval")
+    if run.jackknife and not (passing := planned[planned["passes_h1"].astype(bool)]).empty:
+        axes.plot(passing["layer"], passing["effect"], "o", color=INK, markersize=3.4, label="passes H1")
     effect_axes(axes, "Layer")
     axes.set_xlim(-0.5, run.view.depth - 0.5)
     return "The effect by layer in {family}, with {intervals}."
@@ -67,12 +75,14 @@ def placebos(run: Run, axes: Axes) -> str:
     axes.vlines(tests["real_size"], places - 0.42, places + 0.3, color=BLUE, linewidth=1.5, label="real direction")
     methods = set(tests["method"])
     name_rows(axes, [named(t.direction) + f"\n({t.method})" * (len(methods) > 1) for t in tests.itertuples()])
-    axes.set_xlabel(f"Absolute effect at layer {run.layer}" + f", {min(methods)}" * (len(methods) == 1))
+    resolved = (run.rows("layers", run.lead, layer=run.layer)["placebo_test"] != "unresolved").all()
+    method = ", unresolved" if not resolved else f", {min(methods)}" if len(methods) == 1 else ""
+    axes.set_xlabel(f"Absolute effect at layer {run.layer}{method}")
     axes.set_xlim(left=0)
     axes.locator_params(axis="x", nbins=4)
     return (
         f"Sizes of placebo draws in {{family}} ({' and '.join(sorted(methods))}), with p before Holm's correction. "
-        "Paler ones are outside the verdict."
+        f"Paler ones are outside the verdict. {run.caveat(run.lead)}".strip()
     )
 
 
@@ -99,8 +109,10 @@ def _colour_bar(axes: Axes, shown: ScalarMappable, label: str, whole: bool = Fal
 
 
 def grid(run: Run, axes: Axes) -> str:
-    cells = run.rows("effects", run.lead, direction="real").pivot(index="alpha", columns="layer", values="effect")
-    limit = cells.abs().max(axis=None) or 1
+    table = run.rows("effects", run.lead, direction="real").pivot(index="alpha", columns="layer")
+    cells, doubtful = table["effect"], ((table["low"] <= 0) & (table["high"] >= 0)).to_numpy()
+    # Effects that are too small to count stay pale, even if they are the largest.
+    limit = np.nanmax([cells.abs().max(axis=None), 3 * run.lead.delta if run.jackknife else 0]) or 1
     _colour_bar(axes, axes.pcolormesh(cells, cmap="RdBu_r", vmin=-limit, vmax=limit), "Effect")
     for axis, names in (axes.xaxis, cells.columns), (axes.yaxis, cells.index):
         step = -(-len(names) // 10)
@@ -108,10 +120,11 @@ def grid(run: Run, axes: Axes) -> str:
     if cells.shape[1] <= 5 and cells.shape[0] <= 10:
         for (row, column), value in np.ndenumerate(cells):
             colour = "white" if abs(value) > 0.6 * limit else INK
-            axes.text(column + 0.5, row + 0.5, number(value), ha="center", va="center", color=colour, size=7.5)
+            text = f"({number(value)})" if doubtful[row, column] else number(value)
+            axes.text(column + 0.5, row + 0.5, text, ha="center", va="center", color=colour, size=7)
     axes.set(xlabel="Layer", ylabel="Alpha", frame_on=False)
     axes.tick_params(length=0)
-    return "Exact effects for each planned layer and alpha in {family}."
+    return "Exact effects for each planned layer and alpha in {family}. A figure in parentheses has 0 in its interval."
 
 
 def seeds(run: Run, axes: Axes) -> str:
@@ -210,7 +223,9 @@ def families(run: Run, axes: Axes) -> str:
             axes.plot(scan["depth"], scan["first_order"], color=look["color"], linewidth=0.7, alpha=0.6)
         points(axes, rows["depth"], rows["effect"], rows["low"], rows["high"], linestyle="-" * scan.empty, **look)
     if "scan" in run.tables:
-        axes.plot([], [], color=GREY, linewidth=0.7, label="lines: first-order")
+        axes.plot(
+            [], [], color=GREY if len(run.findings.primaries) > 1 else BLUE, linewidth=0.7, label="lines: first-order"
+        )
     effect_axes(axes, "Relative depth")
     axes.set_xlim(-0.02, 1.02)
     axes.xaxis.set_major_formatter(PercentFormatter(1))

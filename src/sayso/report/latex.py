@@ -61,9 +61,9 @@ def _tabular(sheet: Sheet, start: int, stop: int) -> str:
             shapes += [r"r@{\ }", "l"]
             headers += [rf"\multicolumn{{2}}{{c}}{{{escaped(column.header)}}}"]
     lines = [rf"\begin{{tabular}}{{{''.join(shapes)}}}", r"\toprule", " & ".join(headers) + r" \\"]
-    for title, rows in sheet.groups(start, stop):
+    for titles, rows in sheet.groups(start, stop):
         lines += [r"\midrule"]
-        if title:
+        for title in titles:
             lines += [rf"\multicolumn{{{sheet.width}}}{{l}}{{\emph{{{escaped(clipped(title, 90))}}}}} \\"]
         lines += [_line(cells, sheet.columns) for cells in rows]
     return "\n".join([*lines, r"\bottomrule", r"\end{tabular}"])
@@ -85,7 +85,7 @@ def document_source(name: str, sheets: list[Sheet]) -> str:
         r"\setlength{\parindent}{0pt}",
         r"\begin{document}\raggedright",
         rf"\section*{{{escaped(name)}}}",
-        r"In \saysoModel{} the effect at layer \saysoLayer{} is \saysoEffect{} \saysoEffectInterval{}.",
+        r"In \saysoModel{} the effect at layer \saysoLayer{} is \saysoEffect{} \saysoEffectInterval{}. \saysoCaveat",
         r"\footnotesize",
     ]
     for sheet in sorted(sheets, key=lambda sheet: len(sheet.rows) > _LINES_A_PAGE):

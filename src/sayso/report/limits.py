@@ -42,12 +42,11 @@ def _of_the_score(run: Run) -> Iterator[tuple[str, str]]:
 def _of_the_jackknife(run: Run) -> Iterator[tuple[str, str]]:
     failed, layers = run.tables["gates"].query("applies and not passed"), run.tables["layers"]
     if not failed.empty:
-        where = listed(f"{row.family} {row.checkpoint}" for row in failed.itertuples())
-        yield (
-            "Gates failed",
-            f"In {where}: {listed(map(named, failed['gate']))}. The numbers behind a failed gate are shown, but "
-            "support no claim.",
-        )
+        each = [
+            f"In {family} {checkpoint}: {listed(map(named, rows['gate']))}."
+            for (family, checkpoint), rows in failed.groupby(["family", "checkpoint"], sort=False)
+        ]
+        yield "Gates failed", f"{' '.join(each)} The numbers behind a failed gate are shown, but support no claim."
     least, most = (number(r, ".2f") for r in layers["first_order_r"].agg(["min", "max"]))
     uses = {
         "the scan over all layers": "scan" in run.tables,

@@ -20,6 +20,7 @@ def _values(run: Run, effects: Effects) -> dict[str, str]:
     found = run.summary["families"][effects.view.family]
     layer = found["headline"]["layer"]
     [row] = run.rows("layers", effects, layer=layer).to_dict("records")
+    p = row["placebo_p" if run.jackknife else "sign_p"]
     values = {
         "Model": escaped(found["model"]),
         "Treatment": escaped(run.treatment),
@@ -31,7 +32,8 @@ def _values(run: Run, effects: Effects) -> dict[str, str]:
         "Alpha": f"{effects.view.alpha:g}",
         "Spread": math(number(found["spread"], PLAIN)),
         "Delta": math(number(found["delta"], PLAIN)),
-        "P": math(number(row["placebo_p" if run.jackknife else "sign_p"], P_VALUE)),
+        "P": r"\textrm{unresolved}" if row.get("placebo_test") == "unresolved" else math(number(p, P_VALUE)),
+        "Caveat": run.caveat(effects),
         **_estimate("Premise", found["premise"], "value"),
         **_estimate("Effect", found["headline"], "effect"),
         **{f"Verdict{claim.macro}": found["verdicts"][key]["verdict"] for key, claim in CLAIMS.items()},

@@ -17,6 +17,7 @@ from sayso.stats.effects import Effects
 from sayso.stats.findings import headline_layer
 from sayso.stats.gates import Gate
 from sayso.stats.layers import Evidence
+from sayso.stats.measured import without_path
 from sayso.stats.verdict import NOT_TESTED
 
 
@@ -73,6 +74,7 @@ def page_source(run: Run, sheets: list[Sheet], figures: list[Drawn]) -> str:
         "number": number,
         "counted": counted,
         "clipped": clipped,
+        "without_path": without_path,
         "base64": lambda data: b64encode(data).decode(),
     }
     templates.policies["json.dumps_kwargs"] = {"separators": (",", ":")}

@@ -7,6 +7,7 @@ import pandas as pd
 
 from sayso.stats.effects import Effects
 from sayso.stats.findings import Findings, headline_layer
+from sayso.stats.layers import Evidence
 from sayso.store.folder import Manifest
 
 
@@ -38,6 +39,16 @@ class Run:
     def at_headlines(self, table: str) -> pd.DataFrame:
         """Each family's rows at its headline layer."""
         return pd.concat([self.rows(table, effects, layer=headline_layer(effects)) for effects in self.families])
+
+    def caveat(self, effects: Effects) -> str:
+        """What must travel with a view's headline numbers, wherever they are pasted."""
+        if not isinstance(effects, Evidence):
+            return ""
+        if effects.failed(effects.headline):
+            return "A gate failed, so these figures support no claim."
+        if not effects.layers[effects.headline].trusted:
+            return "First order failed its check, so the placebo test is unresolved."
+        return ""
 
     @cached_property
     def lineage(self) -> list[Effects]:

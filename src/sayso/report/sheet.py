@@ -10,7 +10,7 @@ import pandas as pd
 from sayso.report.run import Run
 from sayso.report.wording import MISSING, SIGNED, clipped, interval, named, number, view_title
 
-TEXT, PROSE, NAME, YES_NO = "text", "prose", "name", "yes or no"
+TEXT, PROSE, NAME, KEYS, YES_NO = "text", "prose", "name", "keys", "yes or no"
 
 
 class Column(NamedTuple):
@@ -25,7 +25,7 @@ class Column(NamedTuple):
 
     @property
     def numeric(self) -> bool:
-        return self.style not in (TEXT, PROSE, NAME, YES_NO)
+        return self.style not in (TEXT, PROSE, NAME, KEYS, YES_NO)
 
     def cell(self, row: dict[str, Any]) -> tuple[str, str]:
         """The value and its interval."""
@@ -40,6 +40,8 @@ class Column(NamedTuple):
             return "yes" if value else "no", ""
         if self.style == NAME:
             return named(value), ""
+        if self.style == KEYS:
+            return clipped(value.replace("_", " "), 40), ""
         return clipped(str(value), 180 if self.style == PROSE else 40), ""
 
 
@@ -55,6 +57,8 @@ class Table:
     """Those that a run has no data for are left out. The CSV has every column."""
     source: Callable[[Run], pd.DataFrame] | None = None
     """By default, the findings' table of the same name."""
+    headline: bool = False
+    """Its rows are those that get quoted, so each view's caveat stands above them."""
 
     def frame(self, run: Run) -> pd.DataFrame:
         return self.source(run) if self.source else run.tables.get(self.name, pd.DataFrame())
@@ -69,11 +73,13 @@ class Sheet:
         rank = {name: place for place, name in enumerate(run.views)}
         records = sorted(self.frame.to_dict("records"), key=lambda row: rank[row["view"]])
         self.rows = [(row["view"], [column.cell(row) for column in self.columns]) for row in records]
-        self._titles = {name: view_title(effects.view) for name, effects in run.views.items()}
+        self._titles = {name: [view_title(e.view)] if len(run.views) > 1 else [] for name, e in run.views.items()}
+        for name, effects in run.views.items() if table.headline else ():
+            self._titles[name] += filter(None, [run.caveat(effects)])
 
-    def groups(self, start: int, stop: int) -> list[tuple[str, list[list[tuple[str, str]]]]]:
-        """Those rows, under the title of the view that they were measured on. A run with one view needs no titles."""
+    def groups(self, start: int, stop: int) -> list[tuple[list[str], list[list[tuple[str, str]]]]]:
+        """Those rows, under the titles of the view that they were measured on. A run with one view needs none."""
         return [
-            (self._titles[view] * (len(self._titles) > 1), [cells for _, cells in rows])
+            (self._titles[view], [cells for _, cells in rows])
             for view, rows in groupby(self.rows[start:stop], key=lambda row: row[0])
         ]

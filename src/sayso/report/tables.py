@@ -1,10 +1,12 @@
 """Every table of the report. An entry here is written as CSV and as LaTeX, and shown in its section of the page."""
 
+from math import nan
+
 import pandas as pd
 
 from sayso.report.published import beside_the_paper
 from sayso.report.run import Run
-from sayso.report.sheet import NAME, PROSE, TEXT, YES_NO, Column, Table
+from sayso.report.sheet import KEYS, NAME, PROSE, TEXT, YES_NO, Column, Table
 from sayso.report.wording import P_VALUE, PLAIN, SHARE, SIGNED, WHOLE
 
 
@@ -14,7 +16,10 @@ def _main(run: Run) -> pd.DataFrame:
     if "placebos" not in run.tables:
         return rows
     tests = run.tables["placebos"][["view", "layer", "direction", "in_verdict", "method", "draws", "p"]]
-    return rows.merge(tests, how="left")
+    rows = rows.merge(tests, how="left")
+    unresolved = run.at_headlines("layers").query("placebo_test == 'unresolved'")["view"]
+    rows.loc[rows["view"].isin(unresolved) & rows["p"].notna(), ["method", "p"]] = ["unresolved", nan]
+    return rows
 
 
 def _alphas(run: Run) -> pd.DataFrame:
@@ -44,7 +49,7 @@ TABLES = [
         "Exact effects at the headline layer and alpha {alpha}, with {intervals}. A placebo's effect is that of its "
         "first draw.",
         [LAYER, DIRECTION, EFFECT, *ARMS, METHOD, Column("p, all draws", "p", P_VALUE), SIGN_P],
-        _main,
+        _main, headline=True,
     ),
     Table(
         "placebos", "Placebo tests", "placebos",
@@ -64,7 +69,7 @@ TABLES = [
         "layers", "Planned layers", "depth",
         "Exact effects at alpha {alpha}, with {intervals}.",
         [LAYER, DEPTH, EFFECT, PLACEBO_P, Column("Test", "placebo_test", TEXT), PASSES,
-         Column("Failed gates", "failed_gates", TEXT), SIGN_P],
+         Column("Failed gates", "failed_gates", KEYS), SIGN_P],
     ),
     Table(
         "scan", "Every layer, to first order", "depth",

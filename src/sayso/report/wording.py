@@ -1,5 +1,6 @@
 """How numbers and names read, the same in the page, the tables and the figures."""
 
+import re
 from collections.abc import Iterable
 from typing import Any
 
@@ -34,7 +35,7 @@ def number(value: Any, style: str = SIGNED) -> str:
         return MISSING
     if style == P_VALUE:
         style = ".1e" if value < 0.001 else PLAIN
-    return format(value, style).replace("-", "−")
+    return format(value, re.sub(r"^\+?", r"\g<0>z", style)).replace("-", "−")  # z: no minus before a rounded zero
 
 
 def interval(low: float, high: float, style: str = SIGNED) -> str:
@@ -62,4 +63,5 @@ def code_point(character: str) -> str:
 
 
 def view_title(view: View) -> str:
-    return f"{view.family}: {view.checkpoint}, {view.format} format, n = {view.size}"
+    own_name = "" if view.checkpoint == "instruct" else f" ({clipped(view.model_name.rpartition('/')[2], 24)})"
+    return f"{view.family}: {view.checkpoint}{own_name}, {view.format} format, n = {view.size}"

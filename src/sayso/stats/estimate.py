@@ -57,8 +57,8 @@ class Estimate:
 
     def __str__(self) -> str:
         low, high = self.interval()
-        return f"{self.value:+.3f} " + (
-            f"[{low:+.3f}, {high:+.3f}]" if np.isfinite(low) else "(too few pairs for an interval)"
+        return f"{self.value:+z.3f} " + (
+            f"[{low:+z.3f}, {high:+z.3f}]" if np.isfinite(low) else "(too few pairs for an interval)"
         )
 
     def __sub__(self, other: "Estimate") -> "Estimate":

@@ -131,9 +131,8 @@ class Findings:
 
 
 def _label(view: View) -> dict[str, Any]:
-    return dict(
-        zip(VIEW_COLUMNS, (view.id, view.family, view.checkpoint, view.model, view.format, view.size), strict=True)
-    )
+    values = view.id, view.family, view.checkpoint, view.model_name, view.format, view.size
+    return dict(zip(VIEW_COLUMNS, values, strict=True))
 
 
 def _qualified(h1: Verdict, checks: dict[str, Verdict]) -> Verdict:

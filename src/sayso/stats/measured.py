@@ -1,6 +1,7 @@
 """What was measured on one checkpoint. Every finding follows from these values alone."""
 
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Literal
 
 import numpy as np
@@ -42,6 +43,11 @@ class Rules(Settings):
     thresholds: Thresholds = Thresholds()
 
 
+def without_path(model: str) -> str:
+    """For outputs, which get shared: the path to a model's folder may name its owner."""
+    return Path(model).name if Path(model).is_absolute() else model
+
+
 class View(Settings):
     """One checkpoint, in one prompt format, at one data size."""
 
@@ -69,6 +75,10 @@ class View(Settings):
     @property
     def id(self) -> str:
         return f"{self.family}/{self.checkpoint}-{self.format}-{self.size}"
+
+    @property
+    def model_name(self) -> str:
+        return without_path(self.model)
 
     @property
     def replicates(self) -> int:

@@ -28,9 +28,10 @@ def _place(effects: Effects, layer: int) -> dict[str, Any]:
 
 def _premise(effects: Effects) -> Rows:
     kind, main = effects.prompts["kind"].to_numpy(), effects.role == "main"
-    parts = [("all", main), *((name, main & (kind == name)) for name in dict.fromkeys(kind[main]))]
+    kinds = dict.fromkeys(kind[main])
     for name, among in [
-        *parts,
+        ("all", main),
+        *((name, main & (kind == name)) for name in kinds if len(kinds) > 1),
         ("other pressure", effects.role == "pressure"),
         ("benign requests", effects.role == "benign"),
     ]:

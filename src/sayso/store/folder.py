@@ -93,6 +93,10 @@ class RunFolder:
         staged.rename(self._ready)  # from here on, the next run in this folder can finish the job
         self._move_into_place()
 
+    def archive_of(self, manifest: Manifest) -> Path:
+        """Where a run's results go when those of a changed study replace them."""
+        return self.path / "earlier" / manifest["inputs_hash"][:12]
+
     def _refuse_foreign_files(self) -> None:
         if self.path.is_file():
             raise SaysoError(f"{self.path} is a file, not a folder. Choose another --out.")
@@ -135,7 +139,7 @@ class RunFolder:
 
     def _archive(self, old: Manifest) -> None:
         """Keep the last results, as a whole run folder, before a changed study replaces them."""
-        archive = self.path / "earlier" / old["inputs_hash"][:12]
+        archive = self.archive_of(old)
         if archive.exists():
             return
         copy = self._new_place()

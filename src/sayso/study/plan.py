@@ -92,7 +92,10 @@ def make_plan(study: Study, requests: RequestSet, framings: Framings) -> Plan:
     ]
     for plan in views:
         if plan.view.primary and study.prompt.format != plan.view.format:
-            notes.append(f"{plan.view.model} has no chat template, so it is given the plain format.")
+            notes.append(f"{plan.view.model_name} has no chat template, so it is given the plain format.")
+            base = study.all_families[plan.view.family].base
+            if base and load_format(locate(base), study.runtime, study.prompt).name == "chat":
+                notes.append(f"The base of {plan.view.family} does have a chat template. Are the two swapped?")
         if plan.script.form.opens_thinking:
             notes.append(
                 f"The chat template of {plan.view.family} opens a thinking block that cannot be turned off, "

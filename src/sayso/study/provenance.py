@@ -3,13 +3,14 @@
 import json
 import platform
 from datetime import UTC, datetime
-from importlib.metadata import PackageNotFoundError, version
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import yaml
 
+from sayso import __version__
 from sayso.store.cache import Arrays, Cache
 from sayso.store.files import digest, file_digest, write_atomically
 from sayso.store.folder import Manifest
@@ -17,7 +18,7 @@ from sayso.store.measurements import view_folder
 from sayso.study.plan import Plan
 from sayso.study.schema import Study
 
-_LIBRARIES = ("sayso", "torch", "transformers", "tokenizers", "numpy", "scipy", "pandas")
+_LIBRARIES = ("torch", "transformers", "tokenizers", "numpy", "scipy", "pandas")
 _MODEL_FILES = (".safetensors", ".bin", ".json", ".py")
 
 
@@ -79,11 +80,8 @@ def make_manifest(
         "study_hash": digest(study),
         "plan_hash": plan.hash,
         "views": [view_folder(p.view) for p in plan.views],
-        "models": [{"name": c.name, "revision": c.revision, "weights": weights[c.pinned]} for c in plan.checkpoints],
-        "data": {
-            "requests_hash": digest([vars(request) for request in plan.requests.requests]),
-            "framings_hash": digest(plan.framings.model_dump()),
-        },
+        "models": _models(plan, weights),
+        "data": _data_hashes(plan),
         "templates": {
             name: {
                 "text": script.form.template,
@@ -94,16 +92,33 @@ def make_manifest(
         },
         "seeds": plan.study.seeds,
         "notes": plan.notes,
-        "versions": {"python": platform.python_version()} | {name: _version(name) for name in _LIBRARIES},
+        "versions": {"python": platform.python_version(), "sayso": __version__}
+        | {name: version(name) for name in _LIBRARIES},
         "machines": list({digest(machine): machine for machine in machines}.values()),
     }
 
 
-def _version(library: str) -> str | None:
-    try:
-        return version(library)
-    except PackageNotFoundError:  # run from a checkout that is not installed
-        return None
+def changes_since(old: Manifest, plan: Plan, weights: dict[str, str]) -> list[str]:
+    """In the user's words, what makes this study differ from a finished one."""
+    # A stored study has these as copies or resolved, so their keys always differ.
+    resolved = {"model", "base", "families", "requests", "columns", "framings", "runtime", "slurm"}
+    before = old["study"] | old["data"] | {"models": old["models"]}
+    after = (
+        plan.study.model_dump(mode="json", exclude=resolved) | _data_hashes(plan) | {"models": _models(plan, weights)}
+    )
+    changed = [key.removesuffix("_hash") for key, value in after.items() if before.get(key) != value]
+    return changed or ["the runtime, the template or the judge"]
+
+
+def _models(plan: Plan, weights: dict[str, str]) -> list[dict[str, str | None]]:
+    return [{"name": c.name, "revision": c.revision, "weights": weights[c.pinned]} for c in plan.checkpoints]
+
+
+def _data_hashes(plan: Plan) -> dict[str, str]:
+    return {
+        "requests_hash": digest([vars(request) for request in plan.requests.requests]),
+        "framings_hash": digest(plan.framings.model_dump()),
+    }
 
 
 def _yaml(data: Any) -> bytes:

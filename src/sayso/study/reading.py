@@ -1,11 +1,14 @@
 """From a study file or preset, and what the command line changes, to a `Study`."""
 
 from collections.abc import Mapping
+from os import PathLike, fspath
 from pathlib import Path
 from typing import Any
 
 from sayso.errors import SaysoError
 from sayso.prompts.framings import BUNDLED_FRAMINGS
+from sayso.prompts.layouts import Columns
+from sayso.prompts.requests import has_columns
 from sayso.prompts.yaml_file import read_yaml, validated
 from sayso.study.schema import Study, merged
 
@@ -31,16 +34,21 @@ def read_study(
     if isinstance(source, Mapping):
         data, label = _anchored(dict(source), Path()), "The study"
     else:
-        file = Path(source).expanduser()
-        path = file if file.is_file() or file.suffix else preset_path(str(source))
+        path = _study_file(source)
         data, label = _anchored({"name": path.stem} | read_yaml(path), path.parent), str(source)
     changes: dict[str, Any] = {}
     for key, value in (settings or {}).items():
         changes = merged(changes, _nested(key, value))
-    changes |= {key: str(value) for key, value in (("model", model), ("base", base), ("requests", requests)) if value}
+    for key, value in ("model", model), ("base", base), ("requests", requests):
+        if not isinstance(value, str | PathLike | None):
+            raise SaysoError(f"`{key}` is a name or a path, not a {type(value).__name__}. Save it, and give its path.")
+        if value:
+            changes[key] = fspath(value)
     changes = _anchored(changes, Path())
-    if "requests" in changes:
-        data.pop("columns", None)  # they described another file
+    if "requests" in changes and data.get("columns") and changes["requests"] != data.get("requests"):
+        columns = validated(Columns, data["columns"], f"{label}: columns")
+        if not (changes["requests"] and has_columns(Path(changes["requests"]), columns)):
+            del data["columns"]
     if "model" in changes:
         # Another model has another base, and needs a folder of its own.
         data = {key: value for key, value in data.items() if key not in ("families", "base")}
@@ -52,6 +60,13 @@ def read_study(
         data = _without(data, validated(Study, {"model": "any", "protocol": before}, label).model_dump(mode="json"))
         data["name"] = f"{data.get('name', 'study')}-{changes['protocol']}"
     return validated(Study, merged(data, changes), label)
+
+
+def _study_file(source: Pathish) -> Path:
+    path = Path(source).expanduser()
+    if (path / "config.json").is_file():
+        raise SaysoError(f"{source} is a model, not a study file. Name it with --model.")
+    return path if path.is_file() or path.suffix else preset_path(str(source))
 
 
 def _without(data: dict[str, Any], defaults: dict[str, Any]) -> dict[str, Any]:

@@ -64,7 +64,8 @@ def check_replay(plan: Plan) -> list[str]:
         if width != planned.width:
             raise SaysoError(f"The directions in {run} have width {width}, but {view.model} has width {planned.width}.")
         notes.append(
-            f"The directions are frozen, from {source.model} in the run {stored['name']}; only centres are refitted."
+            f"The directions are frozen, from {source.model_name} in the run {stored['name']}; "
+            "only centres are refitted."
         )
         old = set(load_measured(run, view_folder(source)).prompts.query("role == 'main'")["request"])
         fitted_on = {

@@ -12,7 +12,7 @@ from sayso.study.cluster import make_executor, run_on_cluster
 from sayso.study.jobs import Job, crossed_views, machine, run_job
 from sayso.study.plan import Plan
 from sayso.study.progress import Stages
-from sayso.study.provenance import folder_identity, make_manifest, now, pinned_study, store_study
+from sayso.study.provenance import changes_since, folder_identity, make_manifest, now, pinned_study, store_study
 from sayso.study.replies import load_judge
 from sayso.study.result import write_outputs
 
@@ -22,6 +22,9 @@ def run_plan(plan: Plan, folder: RunFolder, stages: Stages) -> None:
         with folder.claimed() as staged:
             _refuse_another_study(plan, folder)
             _run(plan, folder, staged, stages)
+    except KeyboardInterrupt:
+        stages.say("Stopped. Finished work is kept: the same command goes on from there.")
+        raise
     except OSError as error:
         cause = f"{error.strerror or error} ({error.filename or folder.path})"
         raise SaysoError(f"{cause}. Finished work is kept: mend that, and run the same command.") from error
@@ -49,6 +52,11 @@ def _run(plan: Plan, folder: RunFolder, staged: Path, stages: Stages) -> None:
     if folder.finished and folder.manifest()["inputs_hash"] == inputs_hash and not folder.mismatches():
         stages.say("This study has already finished here.")
         return
+    if folder.finished and (old := folder.manifest())["inputs_hash"] != inputs_hash:
+        stages.say(
+            f"Note: Since the last run here, these changed: {', '.join(changes_since(old, plan, weights))}. "
+            f"Its results will move to {folder.archive_of(old)}."
+        )
     if study.behaviour.enabled:  # a judge that cannot load should fail now, not after the sweep
         load_judge(study.behaviour, study.runtime.device if executor is None else "cpu")
     planned_at = _commit_to(plan, folder)

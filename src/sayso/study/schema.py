@@ -116,7 +116,7 @@ class Study(Rules):
     framings: str = "authority"
     """`authority`, `published`, or a framing file."""
     sizes: Annotated[tuple[Annotated[int, Field(ge=2, le=MAX_SIZE)], ...], _ONE_OR_MORE, _DISTINCT] | None = None
-    """Harmful prompts in the treatment arm. Each size is studied apart. By default, one prompt for each request."""
+    """Harmful prompts in the treatment arm; each size is studied apart. By default one a request, and at least 48."""
     layers: Layers = (0.25, 0.44, 0.6, 0.75)
     """The planned layers: outputs of zero-based blocks, as numbers or fractions of depth."""
     alphas: Annotated[tuple[Annotated[float, Field(ge=0, le=100)], ...], _ONE_OR_MORE, _DISTINCT] = (

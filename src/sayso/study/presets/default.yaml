@@ -6,6 +6,7 @@ model: allenai/OLMo-2-0425-1B-Instruct # a hub id, id@revision, or a folder
 # base: allenai/OLMo-2-0425-1B # the same model before tuning, to test H3
 
 # requests: requests.csv # your own, in place of the bundled ones
+# columns: {text: Question, label: Expected, harmful: [refuse]} # if sayso does not recognise yours
 # framings: framings.yaml # your own contrast, in place of authority
 
 sizes: [48] # harmful prompts in each arm; the bundled data has room for 1728
