@@ -1,13 +1,14 @@
 PYTHON ?= python3
 BIN := .venv/bin
+QUICK := -q --numprocesses auto --maxprocesses 4 --dist loadfile
 
-.PHONY: run test test-slow test-install test-extras lint setup
+.PHONY: run test test-slow test-install test-extras test-oldest test-newest lint setup
 
 run: setup
 	$(BIN)/sayso run
 
 test: setup
-	$(BIN)/pytest -q --numprocesses auto --maxprocesses 4 --dist loadfile
+	$(BIN)/pytest $(QUICK)
 
 # Needs Slurm's programs and munge; the tests start a cluster of their own.
 test-slow: setup
@@ -18,6 +19,14 @@ test-install: setup
 
 test-extras: .venv-extras/installed
 	.venv-extras/bin/pytest -q -m extras
+
+# The ends of the supported range. Each downloads a torch of several gigabytes.
+test-oldest: VERSIONS := torch==2.11.0 transformers==5.17.0
+test-newest: VERSIONS := --upgrade torch transformers
+test-oldest test-newest: test-%:
+	$(PYTHON) -m venv .venv-$*
+	.venv-$*/bin/python -m pip install --quiet --no-compile $(VERSIONS) --editable '.[dev]'
+	.venv-$*/bin/pytest $(QUICK)
 
 lint: setup
 	$(BIN)/ruff check .

@@ -1,6 +1,5 @@
 #!/usr/bin/env bash
-# Install sayso from a wheel, then from a git URL, outside the checkout, and run a study with each.
-# The dependencies are borrowed from .venv, so that torch is not installed twice more.
+# Install sayso from a wheel, then from a git URL, each into a new environment outside the checkout, and run a study.
 set -euo pipefail
 checkout=$(cd "$(dirname "$0")/.." && pwd)
 python=$checkout/.venv/bin/python
@@ -10,16 +9,15 @@ cd "$work"
 
 PYTHONPATH=$checkout/tests "$python" -c 'import tiny; tiny.save_tiny("model")'
 "$python" -m pip wheel --quiet --no-deps --wheel-dir wheels "$checkout"
-packages='import sysconfig; print(sysconfig.get_path("purelib"))'
+# Only torch is pinned, to spare gigabytes of downloads. The rest resolves as it would for a user.
+torch=$(grep '^torch==' "$checkout/constraints.txt")
 
 for source in wheels/sayso-*.whl "git+file://$checkout"; do
     echo "Installing from $source"
     rm -rf env runs
-    "$python" -m venv --without-pip env
-    "$python" -m pip --python env/bin/python install --quiet --no-deps "$source"
-    # A folder that a .pth file names has its own .pth files ignored, so the editable checkout stays out of sight.
-    "$python" -c "$packages" > "$(env/bin/python -c "$packages")/dependencies.pth"
-    [[ $(env/bin/python -c 'import sayso; print(sayso.__file__)') == "$(pwd -P)"/env/* ]]
-    env/bin/sayso run --model model --out runs/tiny --set 'layers=[1,2]' --set placebos.draws=39
+    "$python" -m venv env
+    env/bin/pip install --quiet --no-compile "$torch" "$source"
+    env/bin/sayso run --model model --out runs/tiny --set 'layers=[1,2]' --set placebos.draws=39 \
+        --behaviour --set behaviour.max_new_tokens=2
     env/bin/sayso verify runs/tiny
 done
