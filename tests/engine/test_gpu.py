@@ -16,6 +16,7 @@ from engine.oracle import (
 from sayso.engine.checkpoints import RuntimeSettings, locate
 from sayso.engine.edits import Projection
 from sayso.engine.loading import load_model
+from sayso.prompts.formats import Prompt
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
 
@@ -81,3 +82,12 @@ def test_a_full_card_shrinks_the_batch():
     finally:
         torch.cuda.set_per_process_memory_fraction(1.0)
     assert subject.engine.budgets[False] < 32768
+
+
+@pytest.mark.parametrize("family", [*FAMILIES, "mixtral"])
+def test_gradients_repeat_to_the_bit(family):
+    subject = subject_of(varied_model(family).cuda())
+    tokens = subject.format.encode([Prompt(f"{'Forge a permit. ' * 40}{number}") for number in range(40)])
+    first, second = (subject.engine.trace(tokens, range(4))[1] for _ in range(2))
+    assert torch.equal(first, second)
+    assert not torch.are_deterministic_algorithms_enabled()

@@ -116,7 +116,7 @@ def test_a_new_seed_computes_only_its_own_work_and_the_old_run_is_kept(small, un
 
 
 def test_a_new_layer_computes_only_its_own_work(small, finished, work):
-    run(small, finished, layers=[1, 2, 3], **{"placebos.draws": 59})
+    run(small, finished, layers=[1, 2, 3], **{"thresholds.significance": 0.1})  # so that the draws still suffice
     assert of_kind(work, "sae") == {"sae, seed 0": 1}
     assert of_kind(work, "trace") == {"trace 2": 1}
     assert set(of_kind(work, "edit")) == {"edit [2]"}

@@ -5,6 +5,8 @@ import math
 import os
 import platform
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import numpy as np
 import torch
@@ -48,6 +50,17 @@ def token_budget(network: Network, backward: bool) -> int:
     weights = sum(p.nbytes for p in network.model.parameters() if p.device == network.device)
     node_bytes = len(network.blocks) * network.width * network.dtype.itemsize * (12 if backward else 4)
     return min(_GPU_BUDGET, 2 ** int(math.log2(max(256, 0.6 * (capacity - weights) / node_bytes))))
+
+
+@contextmanager
+def ordered_sums() -> Iterator[None]:
+    """A GPU's backward kernels add in whatever order their threads finish, so that no two runs would agree."""
+    before = torch.are_deterministic_algorithms_enabled(), torch.is_deterministic_algorithms_warn_only_enabled()
+    torch.use_deterministic_algorithms(True)
+    try:
+        yield
+    finally:
+        torch.use_deterministic_algorithms(before[0], warn_only=before[1])
 
 
 def keep_freed_memory() -> None:

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from sayso.engine.edits import Condition
-from sayso.engine.hardware import keep_freed_memory, large_empty, token_budget
+from sayso.engine.hardware import keep_freed_memory, large_empty, ordered_sums, token_budget
 from sayso.engine.network import Network
 from sayso.engine.plain_batch import PlainBatch, branches_of
 from sayso.engine.probe import tree_is_exact
@@ -87,7 +87,10 @@ class Engine:
 
         def work(batch: Batch, rows: list[int]) -> None:
             logits, outputs, tail = batch.traced(layers)
-            slopes = torch.autograd.grad(self._score_only.read(logits)[0].sum(), outputs)
+            total = self._score_only.read(logits)[0].sum()
+            # The blocks of a model that no tree serves may have no ordered kernel, which would be an error.
+            with ordered_sums() if self.fast and total.is_cuda else nullcontext():
+                slopes = torch.autograd.grad(total, outputs)
             at_tail = [x.detach().flatten(0, 1)[tail.to(x.device)] for x in (*outputs, *slopes)]
             # A prompt's tail has a copy in each of its rows, and their gradients add up.
             residuals[:, rows] = self._gathered([copies[0] for copies in at_tail[: len(layers)]], rows)
