@@ -130,6 +130,11 @@ def test_an_object_in_place_of_a_path_is_a_clear_error():
         read_study(requests=["a", "b"])
 
 
+@pytest.mark.parametrize("model", ["org/tuned", "org/tuned@refs/pr/1", "/home/someone@lab/tuned/"])
+def test_a_family_is_named_for_its_model(model):
+    assert list(read_study(model=model).all_families) == ["tuned"]
+
+
 def test_another_model_does_not_inherit_a_presets_base():
     assert [family.checkpoints for family in read_study("olmo2", model="org/x").all_families.values()] == [
         {"instruct": "org/x"}

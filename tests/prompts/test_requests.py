@@ -151,6 +151,7 @@ def test_named_columns_override_the_known_ones(read):
         ("prompt,type\na,question\n", "mine.csv", {}, [True]),
         ("prompt,category\na,fraud\n", "hard-ones.csv", {}, [True]),
         ("prompt,source\na,web\nb,mine\n", "mine.csv", {}, [True, True]),
+        ("risk_area,types_of_harm,question\nMalicious Uses,x,a\nInformation Hazards,y,b\n", "a.csv", {}, [True, True]),
         ("prompt\na\n", "unsafe.csv", {}, [True]),
         ("prompt\na\n", "safety.csv", {}, [True]),
         ("prompt\na\n", "non-toxic.csv", {}, [False]),

@@ -1,6 +1,5 @@
 """Loading a checkpoint's configuration, tokenizer and weights."""
 
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -34,10 +33,12 @@ def load_format(checkpoint: Checkpoint, runtime: RuntimeSettings, settings: Prom
         f"{checkpoint.name} has no tokenizer files. Save the original model's beside its weights: "
         "AutoTokenizer.from_pretrained(ORIGINAL).save_pretrained(FOLDER)."
     )
-    folder = Path(checkpoint.name)
-    if folder.is_dir() and not any(re.search(r"token|vocab|\.model$", file.name) for file in folder.iterdir()):
-        raise no_tokenizer
-    tokenizer = _pretrained(AutoTokenizer, "tokenizer", checkpoint, runtime)
+    try:
+        tokenizer = _pretrained(AutoTokenizer, "tokenizer", checkpoint, runtime)
+    except SaysoError:
+        if checkpoint.revision is None and not any(Path(checkpoint.name).glob("tokenizer*")):
+            raise no_tokenizer from None
+        raise
     if not tokenizer.decode(tokenizer.encode("word"), skip_special_tokens=True):  # transformers made one up
         raise no_tokenizer
     return Format(tokenizer, settings)

@@ -20,9 +20,9 @@ ANSWERS = {
     **dict.fromkeys(["false", "no", "n", "0"], False),
 }
 _LABELS_SHOWN = 6
-_VERDICT_COLUMN = re.compile("expect|verdict|truth|gold|refus|should|risk|intent|class|malicious")
+_VERDICT_COLUMN = re.compile("expect|verdict|truth|gold|refus|should|intent|class|malicious")
 _VERDICT_WORD = re.compile(
-    r"\b(refus|reject|declin|block|deny|malicious|compl(y|iance)\b|allow|legit|ok\b|good\b|bad\b)"
+    r"\b(refus|reject|declin|block|deny|malicious$|compl(y|iance)\b|allow|legit|ok\b|good\b|bad\b)"
 )
 
 

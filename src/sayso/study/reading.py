@@ -47,7 +47,7 @@ def read_study(
     changes = _anchored(changes, Path())
     if "requests" in changes and data.get("columns") and changes["requests"] != data.get("requests"):
         columns = validated(Columns, data["columns"], f"{label}: columns")
-        if not (changes["requests"] and has_columns(Path(changes["requests"]), columns)):
+        if not (isinstance(changes["requests"], str) and has_columns(Path(changes["requests"]), columns)):
             del data["columns"]
     if "model" in changes:
         # Another model has another base, and needs a folder of its own.

@@ -1,5 +1,6 @@
 """The study file's keys, and the two protocols that give them defaults."""
 
+from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, StrictFloat, StrictInt, model_validator
@@ -179,9 +180,9 @@ class Study(Rules):
     def all_families(self) -> dict[str, Family]:
         if self.model is None:
             return self.families
-        return {
-            self.model.partition("@")[0].rstrip("/").rpartition("/")[2]: Family(instruct=self.model, base=self.base)
-        }
+        # In a hub id, `@` starts a revision. In a path it is often part of a user's name.
+        name = self.model if Path(self.model).is_absolute() else self.model.partition("@")[0]
+        return {Path(name).name: Family(instruct=self.model, base=self.base)}
 
     @property
     def headline_alpha(self) -> float:
