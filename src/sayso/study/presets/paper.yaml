@@ -1,5 +1,5 @@
 # The published grid. It needs a GPU, and `hf auth login` with access to these gated models.
-# Its 200 SAEs, at eight times the models' width, take about 400 GB of disk with the cache.
+# Its 200 SAEs, at eight times the models' width, take about 420 GB of disk with the cache.
 # docs/study-file.md lists every key. Paths are relative to this file.
 
 protocol: published # `controlled` runs the same grid under sayso's stricter rules
