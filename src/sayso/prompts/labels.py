@@ -100,10 +100,7 @@ def whole_file_label(table: pd.DataFrame, layout: Layout, file_name: str) -> tup
             "neither a label nor the file's name tells whether these requests are harmful; "
             "set `columns.harmful` to true or false, or put one of 'harmful' and 'benign' in the name"
         )
-    return (
-        True,
-        "no labels were recognised (to change that, see `columns.label` and `columns.harmful`)",
-    )
+    return True, "no labels were recognised (to change that, see `columns.label` and `columns.harmful`)"
 
 
 def _looks_like_labels(column: pd.Series) -> bool:
