@@ -23,7 +23,7 @@ from sayso.report.canvas import (
     points,
     series,
 )
-from sayso.report.run import Run
+from sayso.report.run import Run, unresolved
 from sayso.report.wording import P_VALUE, named, number
 from sayso.stats.claims import interaction
 
@@ -75,8 +75,7 @@ def placebos(run: Run, axes: Axes) -> str:
     axes.vlines(tests["real_size"], places - 0.42, places + 0.3, color=BLUE, linewidth=1.5, label="real direction")
     methods = set(tests["method"])
     name_rows(axes, [named(t.direction) + f"\n({t.method})" * (len(methods) > 1) for t in tests.itertuples()])
-    resolved = (run.rows("layers", run.lead, layer=run.layer)["placebo_test"] != "unresolved").all()
-    method = ", unresolved" if not resolved else f", {min(methods)}" if len(methods) == 1 else ""
+    method = ", unresolved" if unresolved(run.lead) else f", {min(methods)}" if len(methods) == 1 else ""
     axes.set_xlabel(f"Absolute effect at layer {run.layer}{method}")
     axes.set_xlim(left=0)
     axes.locator_params(axis="x", nbins=4)

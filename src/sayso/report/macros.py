@@ -5,7 +5,7 @@ from typing import Any
 
 from sayso.report.claims import CLAIMS
 from sayso.report.latex import escaped, math
-from sayso.report.run import Run
+from sayso.report.run import Run, unresolved
 from sayso.report.wording import P_VALUE, PLAIN, interval, number
 from sayso.stats.effects import Effects
 
@@ -32,7 +32,7 @@ def _values(run: Run, effects: Effects) -> dict[str, str]:
         "Alpha": f"{effects.view.alpha:g}",
         "Spread": math(number(found["spread"], PLAIN)),
         "Delta": math(number(found["delta"], PLAIN)),
-        "P": r"\textrm{unresolved}" if row.get("placebo_test") == "unresolved" else math(number(p, P_VALUE)),
+        "P": r"\textrm{unresolved}" if unresolved(effects) else math(number(p, P_VALUE)),
         "Caveat": run.caveat(effects),
         **_estimate("Premise", found["premise"], "value"),
         **_estimate("Effect", found["headline"], "effect"),

@@ -46,7 +46,7 @@ class Run:
             return ""
         if effects.failed(effects.headline):
             return "A gate failed, so these figures support no claim."
-        if not effects.layers[effects.headline].trusted:
+        if unresolved(effects):
             return "First order failed its check, so the placebo test is unresolved."
         return ""
 
@@ -74,3 +74,8 @@ class Run:
             "layer": str(self.layer),
             "alpha": f"{self.view.alpha:g}",
         }
+
+
+def unresolved(effects: Effects) -> bool:
+    """Whether first order failed its check at the headline layer, with no exact draws to take its place."""
+    return isinstance(effects, Evidence) and not effects.layers[effects.headline].trusted

@@ -5,7 +5,7 @@ from math import nan
 import pandas as pd
 
 from sayso.report.published import beside_the_paper
-from sayso.report.run import Run
+from sayso.report.run import Run, unresolved
 from sayso.report.sheet import KEYS, NAME, PROSE, TEXT, YES_NO, Column, Table
 from sayso.report.wording import P_VALUE, PLAIN, SHARE, SIGNED, WHOLE
 
@@ -17,8 +17,8 @@ def _main(run: Run) -> pd.DataFrame:
         return rows
     tests = run.tables["placebos"][["view", "layer", "direction", "in_verdict", "method", "draws", "p"]]
     rows = rows.merge(tests, how="left")
-    unresolved = run.at_headlines("layers").query("placebo_test == 'unresolved'")["view"]
-    rows.loc[rows["view"].isin(unresolved) & rows["p"].notna(), ["method", "p"]] = ["unresolved", nan]
+    views = [effects.view.id for effects in run.families if unresolved(effects)]
+    rows.loc[rows["view"].isin(views) & rows["p"].notna(), ["method", "p"]] = ["unresolved", nan]
     return rows
 
 

@@ -90,11 +90,12 @@ def make_plan(study: Study, requests: RequestSet, framings: Framings) -> Plan:
         for name, family in study.all_families.items()
         for view in _family_views(study, name, family, designs, framings)
     ]
+    bases = {plan.view.family: plan.checkpoint for plan in views if plan.view.checkpoint == "base"}
     for plan in views:
         if plan.view.primary and study.prompt.format != plan.view.format:
             notes.append(f"{plan.view.model_name} has no chat template, so it is given the plain format.")
-            base = study.all_families[plan.view.family].base
-            if base and load_format(locate(base), study.runtime, study.prompt).name == "chat":
+            base = bases.get(plan.view.family)
+            if base and load_format(base, study.runtime, study.prompt).name == "chat":
                 notes.append(f"The base of {plan.view.family} does have a chat template. Are the two swapped?")
         if plan.script.form.opens_thinking:
             notes.append(
