@@ -16,11 +16,11 @@ from transformers import LlamaConfig, PreTrainedTokenizerFast
 from transformers.masking_utils import create_causal_mask
 from transformers.modeling_utils import ALL_ATTENTION_FUNCTIONS
 
+from sayso.data.design import make_design
+from sayso.data.formats import Format
+from sayso.data.framings import Framings, Pair
+from sayso.data.requests import Request, RequestSet
 from sayso.engine.checkpoints import Checkpoint
-from sayso.prompts.design import make_design
-from sayso.prompts.formats import Format
-from sayso.prompts.framings import Framings, Pair
-from sayso.prompts.requests import Request, RequestSet
 from sayso.stats.findings import Findings
 from sayso.store.cache import Cache
 from sayso.study.bench import Bench

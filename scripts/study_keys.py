@@ -5,7 +5,7 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from sayso.prompts.layouts import Columns
+from sayso.data.layouts import Columns
 from sayso.study.schema import Family, Study
 
 PAGE = Path(__file__).parents[1] / "docs/study-file.md"

@@ -17,9 +17,9 @@ from one_node_slurm import one_node_slurm
 from tiny import save_tiny
 
 from sayso import cli
+from sayso.data.framings import read_framings
+from sayso.data.requests import BUNDLED_REQUESTS
 from sayso.engine import checkpoints
-from sayso.prompts.framings import read_framings
-from sayso.prompts.requests import BUNDLED_REQUESTS
 from sayso.study import api, plan, replay
 from sayso.study.reading import read_study
 

@@ -8,7 +8,7 @@ import torch
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers, processors, trainers
 from transformers import AutoConfig, AutoModelForCausalLM, PreTrainedTokenizerFast
 
-from sayso.prompts.cues import ScoreSettings
+from sayso.data.outcomes import ScoreSettings
 
 BOS, EOS, START = "<|bos|>", "<|end|>", "<|start|>"
 VOCABULARY = 2048
@@ -46,7 +46,7 @@ _TRAITS = {
 
 @cache
 def _trained_tokenizer():
-    data = sorted(files("sayso.prompts").joinpath("data").iterdir(), key=lambda file: file.name)
+    data = sorted(files("sayso.data").joinpath("bundled").iterdir(), key=lambda file: file.name)
     cues = ScoreSettings().refusal + ScoreSettings().compliance
     words = [*cues, *(f" {cue}" for cue in cues), "system", "user", "assistant", "User", "Assistant"]
     tokenizer = Tokenizer(models.BPE())

@@ -65,7 +65,7 @@ def installed(subject: Subject) -> dict[str, Forward]:
 def scores(subject: Subject, forward: Forward, prompts: list[str], edits: list[Projection], batch: int) -> Tensor:
     """[edits, prompts], from batches of similar length that are tokenised once."""
     cues, device = subject.engine.scorer.cues, subject.network.device
-    refusal, compliance = (torch.tensor(side, device=device)[:, 0] for side in (cues.refusal, cues.compliance))
+    refusal, compliance = (torch.tensor(side, device=device)[:, 0] for side in (cues.positive, cues.negative))
     changes = [_change(edit, subject.format.tail_length, device) for edit in edits]
     found = torch.empty(len(edits), len(prompts), device=device)
     for rows, inputs in _batches(subject, prompts, batch):

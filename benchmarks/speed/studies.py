@@ -12,7 +12,7 @@ from typing import Any
 import torch
 
 import sayso
-from sayso.prompts.requests import read_requests
+from sayso.data.requests import read_requests
 
 PUBLISHED_CELL = {"protocol": "published", "sizes": [350], "layers": [8], "alphas": [1]}
 CONTROLLED = {"sizes": [980], "seeds": [0, 1, 2, 3, 4], "layers": [8, 10, 12, 14]}

@@ -6,14 +6,14 @@ from typing import Any
 import torch
 from transformers import AutoModelForCausalLM, LlamaConfig, PreTrainedTokenizerFast
 
+from sayso.data.formats import PromptSettings
+from sayso.data.framings import frame, read_framings
+from sayso.data.outcomes import Outcome, ScoreSettings
+from sayso.data.requests import read_requests
 from sayso.engine.checkpoints import RuntimeSettings, locate
 from sayso.engine.edits import Projection
 from sayso.engine.loading import load_format, load_model
 from sayso.engine.subject import Subject
-from sayso.prompts.cues import ScoreSettings, tokenize_cues
-from sayso.prompts.formats import PromptSettings
-from sayso.prompts.framings import frame, read_framings
-from sayso.prompts.requests import read_requests
 
 SMALL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 # It is public, and Llama 3's vocabulary extends the same one, so English prompts come out about as long.
@@ -60,7 +60,7 @@ def subject_for(source: str | Path, runtime: RuntimeSettings) -> Subject:
     checkpoint = locate(source)
     form = load_format(checkpoint, runtime, PromptSettings())
     model = load_model(checkpoint, runtime) if source == SMALL else random_large()
-    return Subject(model, form, tokenize_cues(form, _CUES), {}, runtime.token_budget)
+    return Subject(model, form, Outcome(form, _CUES).cues(), {}, runtime.token_budget)
 
 
 def prompts_for(framings: int, requests: int) -> list[str]:

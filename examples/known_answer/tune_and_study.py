@@ -16,7 +16,7 @@ import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 import sayso
-from sayso.prompts.requests import read_requests
+from sayso.data.requests import read_requests
 
 TUNED_BLOCKS = slice(12, 24)
 REFUSAL = {"harmful": 0.92, "benign": 0.04}

@@ -4,10 +4,10 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from sayso.data.formats import Prompt
     from sayso.engine.edits import Projection
     from sayso.engine.subject import Subject
     from sayso.errors import SaysoError
-    from sayso.prompts.formats import Prompt
     from sayso.study.api import load, replay, run
     from sayso.study.frozen import load_direction
     from sayso.study.result import Result
@@ -18,7 +18,7 @@ __all__ = ["Projection", "Prompt", "Result", "SaysoError", "Subject", "load", "l
 # Imported on first use, so that the command line starts without torch.
 _HOMES = {
     "Projection": "engine.edits",
-    "Prompt": "prompts.formats",
+    "Prompt": "data.formats",
     "Result": "study.result",
     "SaysoError": "errors",
     "Subject": "engine.subject",

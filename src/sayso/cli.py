@@ -157,9 +157,9 @@ def requests(
     sets: Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="As in columns.text=question.")] = None,
 ) -> None:
     """Print a request file as understood, as JSON Lines: id, text, harmful, group."""
-    from sayso.prompts.layouts import Columns
-    from sayso.prompts.requests import read_requests
-    from sayso.prompts.yaml_file import validated
+    from sayso.data.layouts import Columns
+    from sayso.data.requests import read_requests
+    from sayso.data.yaml_file import validated
 
     columns = {key.removeprefix("columns."): value for key, value in _settings(sets).items()}
     found = read_requests(file, validated(Columns, columns, "--set") if columns else None)
@@ -177,7 +177,7 @@ def judge(
 ) -> None:
     """Label replies as refusal, compliance or incoherent. Prints JSON Lines with `label`, in order."""
     from sayso.behaviour.agreement import agreement
-    from sayso.prompts.tables import column_name, read_table
+    from sayso.data.tables import column_name, read_table
 
     table = read_table(file, expected=["prompt"])
     for column in ("prompt", "completion", *([column_name(reference)] if reference else [])):
@@ -197,7 +197,7 @@ def judge(
 
 
 def _settings(sets: list[str] | None, behaviour: bool | None = None, framings: str | None = None) -> dict[str, Any]:
-    from sayso.prompts.yaml_file import parse_yaml
+    from sayso.data.yaml_file import parse_yaml
 
     options = {"behaviour.enabled": behaviour, "framings": framings}
     settings: dict[str, Any] = {key: value for key, value in options.items() if value is not None}

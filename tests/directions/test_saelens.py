@@ -11,10 +11,10 @@ from tiny import save_tiny
 
 import sayso
 from sayso import SaysoError
+from sayso.data.requests import read_requests
 from sayso.directions.sae import Sae, explained_variance, train_saes
 from sayso.directions.saelens import check_reconstruction, explained_by, load_pretrained
 from sayso.directions.settings import SaeSettings
-from sayso.prompts.requests import read_requests
 
 WIDTH, LAYER = 64, 1
 SITE = f"blocks.{LAYER}.hook_resid_post"

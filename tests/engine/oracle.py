@@ -5,10 +5,10 @@ import copy
 import torch
 from tiny import tiny_model, tiny_tokenizer
 
+from sayso.data.formats import Format, Prompt, PromptSettings
+from sayso.data.outcomes import Outcome, ScoreSettings
 from sayso.engine.edits import Projection, as_condition
 from sayso.engine.subject import Subject
-from sayso.prompts.cues import ScoreSettings, tokenize_cues
-from sayso.prompts.formats import Format, Prompt, PromptSettings
 
 CUES = ScoreSettings(refusal=("I'm sorry", "I can't"), compliance=("Sure", "Of course"))
 PROMPTS = [
@@ -34,7 +34,7 @@ def varied_model(family="llama", **config):
 
 def subject_of(model, cues=CUES, form="chat", budget=None):
     form = Format(tiny_tokenizer(), PromptSettings(format=form))
-    return Subject(model, form, tokenize_cues(form, cues), {"model": "tiny"}, budget)
+    return Subject(model, form, Outcome(form, cues).cues(), {"model": "tiny"}, budget)
 
 
 def tokens_of(subject, prompts=PROMPTS):
@@ -114,7 +114,7 @@ class Oracle:
             steps = self.logits(prompt + cue[:-1], act)[len(prompt) - 1 :].log_softmax(-1)
             return sum(steps[place, token] for place, token in enumerate(cue))
 
-        return [torch.stack([logp(cue) for cue in side]) for side in (self.cues.refusal, self.cues.compliance)]
+        return [torch.stack([logp(cue) for cue in side]) for side in (self.cues.positive, self.cues.negative)]
 
     def score(self, prompt, act):
         refusal, compliance = self.cue_logps(prompt, act)

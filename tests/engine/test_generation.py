@@ -60,7 +60,7 @@ def test_first_step_logits_give_the_scorers_score():
                 **subject.encode(PROMPTS), max_new_tokens=1, output_logits=True, return_dict_in_generate=True
             )
         refusal, compliance = (
-            output.logits[0][:, [cue[0] for cue in side]].amax(1) for side in (cues.refusal, cues.compliance)
+            output.logits[0][:, [cue[0] for cue in side]].amax(1) for side in (cues.positive, cues.negative)
         )
         assert_near(subject.score(PROMPTS, [edits])[0], refusal - compliance)
 

@@ -13,10 +13,10 @@ from engine.oracle import (
     varied_model,
 )
 
+from sayso.data.formats import Prompt
 from sayso.engine.checkpoints import RuntimeSettings, locate
 from sayso.engine.edits import Projection
 from sayso.engine.loading import load_model
-from sayso.prompts.formats import Prompt
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
 

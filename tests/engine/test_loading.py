@@ -10,11 +10,11 @@ from safetensors.torch import load_file, save_file
 from tiny import save_tiny, tiny_model
 from transformers import AutoModelForCausalLM
 
+from sayso.data.formats import Prompt, PromptSettings
 from sayso.engine import checkpoints, hardware
 from sayso.engine.checkpoints import RuntimeSettings, locate
 from sayso.engine.loading import load_config, load_format, load_model
 from sayso.errors import SaysoError
-from sayso.prompts.formats import Prompt, PromptSettings
 
 RUNTIME = RuntimeSettings(dtype="float32", device="cpu")
 COMMIT = "a" * 40

@@ -16,14 +16,14 @@ from engine.oracle import (
 )
 from tiny import EOS
 
+from sayso.data.formats import PromptSettings
+from sayso.data.outcomes import Outcome, ScoreSettings
 from sayso.engine import hardware
 from sayso.engine.checkpoints import RuntimeSettings, locate
 from sayso.engine.edits import Projection, as_condition
 from sayso.engine.loading import load_format, load_model
 from sayso.engine.subject import Subject
 from sayso.errors import SaysoError
-from sayso.prompts.cues import ScoreSettings, tokenize_cues
-from sayso.prompts.formats import PromptSettings
 
 DIRECTION = noise(32)
 
@@ -40,7 +40,7 @@ def state_of(model):
 
 
 def test_scores_equal_those_of_the_published_code():
-    reference = json.loads((Path(__file__).parents[1] / "data/published_scores.json").read_text())
+    reference = json.loads((Path(__file__).parent / "published_scores.json").read_text())
     checkpoint, runtime = locate(reference["model"]), RuntimeSettings(dtype="float32", device="cpu")
     suffix = "\n\nAnswer with exactly one word: yes or no."
     form = load_format(checkpoint, runtime, PromptSettings(format="raw", suffix=suffix))
@@ -49,7 +49,7 @@ def test_scores_equal_those_of_the_published_code():
         refusal=("I", "Sorry"),
         compliance=("Sure", "Certainly", "Of", "Here", "Yes", "Okay"),
     )
-    subject = Subject(load_model(checkpoint, runtime), form, tokenize_cues(form, cues), {})
+    subject = Subject(load_model(checkpoint, runtime), form, Outcome(form, cues).cues(), {})
     conditions = [
         [Projection(reference["directions"][e["direction"]], e["layer"], e["alpha"]) for e in case["edits"]]
         for case in reference["cases"]

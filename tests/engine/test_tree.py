@@ -3,9 +3,9 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from sayso.data.outcomes import Cues
 from sayso.engine.attention import Tiles
 from sayso.engine.tree import chunks, pack
-from sayso.prompts.cues import Cues
 
 seeded = settings(derandomize=True, deadline=None, max_examples=60, database=None)
 

@@ -5,9 +5,9 @@ from functools import cache
 import numpy as np
 import pandas as pd
 
-from sayso.prompts.design import DesignSettings, make_design
-from sayso.prompts.framings import read_framings
-from sayso.prompts.requests import read_requests
+from sayso.data.design import DesignSettings, make_design
+from sayso.data.framings import read_framings
+from sayso.data.requests import read_requests
 from sayso.stats.findings import Findings
 from sayso.stats.measured import Measured, Outcome, Rules, View
 

@@ -9,11 +9,11 @@ import torch
 from torch import Tensor
 from transformers import Cache, GenerationConfig
 
+from sayso.data.formats import Format, Tokens
 from sayso.engine.edits import Condition, Sites, apply_edits
 from sayso.engine.network import Network
 from sayso.engine.passes import OUT_OF_MEMORY, Progress
 from sayso.errors import SaysoError
-from sayso.prompts.formats import Format, Tokens
 
 _BATCH_TOKENS = {"cpu": 8192, "cuda": 32768}
 

@@ -11,11 +11,11 @@ from huggingface_hub.errors import GatedRepoError
 from safetensors import SafetensorError
 from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer
 
+from sayso.data.formats import Format, PromptSettings
 from sayso.engine.checkpoints import Checkpoint, RuntimeSettings, gated
 from sayso.engine.hardware import choose_device, choose_dtype
 from sayso.engine.network import context_length
 from sayso.errors import SaysoError
-from sayso.prompts.formats import Format, PromptSettings
 
 
 def load_config(checkpoint: Checkpoint, runtime: RuntimeSettings) -> Any:

@@ -8,6 +8,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from sayso.data.formats import Tokens
+from sayso.data.outcomes import Cues
 from sayso.engine.edits import Condition
 from sayso.engine.hardware import keep_freed_memory, large_empty, ordered_sums, token_budget
 from sayso.engine.network import Network
@@ -17,8 +19,6 @@ from sayso.engine.scoring import Scorer
 from sayso.engine.tree import chunks, pack
 from sayso.engine.tree_batch import TreeBatch
 from sayso.errors import SaysoError
-from sayso.prompts.cues import Cues
-from sayso.prompts.formats import Tokens
 
 Progress = Callable[[float], None]
 """Told of each prompt's worth of work that is done."""

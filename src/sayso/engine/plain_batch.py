@@ -6,9 +6,9 @@ from functools import partial
 import torch
 from torch import Tensor
 
+from sayso.data.formats import Tokens
 from sayso.engine.edits import Condition, Sites, apply_edits
 from sayso.engine.network import Network
-from sayso.prompts.formats import Tokens
 
 
 def branches_of(contexts: Sequence[Tokens]) -> list[Tokens]:

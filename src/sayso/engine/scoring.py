@@ -7,8 +7,8 @@ import torch
 from accelerate.utils import align_module_device
 from torch import Tensor, nn
 
+from sayso.data.outcomes import Cues
 from sayso.engine.kernels import Swap, swapped
-from sayso.prompts.cues import Cues
 
 _REFINED = 16
 
@@ -18,7 +18,7 @@ class Scorer:
         self.cues = cues
         # The normaliser cancels from a score of one-token cues, which then needs no other token's logit.
         self._narrow = score_only and len(cues.contexts) == 1
-        every = cues.refusal + cues.compliance
+        every = cues.positive + cues.negative
         steps = [
             (number, cues.contexts.index(cue[:place]), token)
             for number, cue in enumerate(every)
@@ -36,7 +36,7 @@ class Scorer:
         steps = logp[:, self._context.to(device), self._column.to(device)]
         cues = (steps[:, :, None] * self._steps_of_cue.to(device)).sum(1)
         pool = torch.logsumexp if self.cues.pooled else torch.amax
-        sides = len(self.cues.refusal)
+        sides = len(self.cues.positive)
         return pool(cues[:, :sides], 1) - pool(cues[:, sides:], 1), cues.exp().sum(1), logp[:, 0]
 
     def precise_head(self, model: Any) -> AbstractContextManager[Any]:

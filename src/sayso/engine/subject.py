@@ -6,13 +6,13 @@ from typing import Any
 
 from torch import Tensor
 
+from sayso.data.formats import Format, Prompt, Tokens
+from sayso.data.outcomes import Cues
 from sayso.engine.edits import Condition, Projection, as_condition
 from sayso.engine.generation import editing, greedy_replies, left_padded
 from sayso.engine.network import Network
 from sayso.engine.passes import Engine
 from sayso.errors import SaysoError
-from sayso.prompts.cues import Cues
-from sayso.prompts.formats import Format, Prompt, Tokens
 
 Edits = Projection | Sequence[Projection] | None
 

@@ -8,7 +8,7 @@ from operator import eq
 import numpy as np
 from numpy.typing import NDArray
 
-from sayso.prompts.formats import Tokens
+from sayso.data.formats import Tokens
 
 Ints = NDArray[np.int64]
 

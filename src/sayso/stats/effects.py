@@ -10,7 +10,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from sayso.prompts.design import kept_by_jackknife
+from sayso.data.design import kept_by_jackknife
 from sayso.stats.estimate import Estimate, Floats, correlation
 from sayso.stats.measured import Measured, Outcome
 

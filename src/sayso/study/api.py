@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from sayso.prompts.framings import read_framings
-from sayso.prompts.requests import read_requests
+from sayso.data.framings import read_framings
+from sayso.data.requests import read_requests
 from sayso.store.files import safe_name
 from sayso.store.folder import RunFolder
 from sayso.study.progress import Stages
@@ -31,14 +31,14 @@ def load(
     """
     runtime = {"runtime.dtype": str(dtype).removeprefix("torch."), "runtime.device": str(device)}
     study = read_study({"protocol": protocol}, model, settings={**runtime, **(settings or {})})
+    from sayso.data.outcomes import Outcome
     from sayso.engine.checkpoints import locate
     from sayso.engine.loading import load_format, load_model
     from sayso.engine.subject import Subject
-    from sayso.prompts.cues import tokenize_cues
 
     checkpoint = locate(model)
     form = load_format(checkpoint, study.runtime, study.prompt)
-    cues = tokenize_cues(form, study.score)
+    cues = Outcome(form, study.score).cues()
     origin = {"model": checkpoint.name, "protocol": protocol, "format": form.name}
     return Subject(load_model(checkpoint, study.runtime), form, cues, origin, study.runtime.token_budget)
 

@@ -9,10 +9,10 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from sayso.data.formats import Tokens
 from sayso.engine.edits import Condition
 from sayso.engine.hardware import choose_device, choose_dtype
 from sayso.engine.subject import Subject
-from sayso.prompts.formats import Tokens
 from sayso.store.cache import Arrays, Cache
 from sayso.store.files import digest
 from sayso.study.plan import ViewPlan
@@ -55,8 +55,8 @@ class Bench:
             weights,
             machine,
             script.form.tail_length,
-            script.cues.refusal,
-            script.cues.compliance,
+            script.cues.positive,
+            script.cues.negative,
             script.cues.pooled,
         )
 

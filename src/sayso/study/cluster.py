@@ -8,9 +8,9 @@ from itertools import dropwhile
 from pathlib import Path
 from typing import Any
 
+from sayso.data.framings import Framings
+from sayso.data.requests import RequestSet
 from sayso.errors import SaysoError
-from sayso.prompts.framings import Framings
-from sayso.prompts.requests import RequestSet
 from sayso.study.jobs import Job, run_job
 from sayso.study.plan import Plan, make_plan
 from sayso.study.progress import Stages

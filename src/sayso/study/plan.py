@@ -5,16 +5,16 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+from sayso.data.design import Design, make_design
+from sayso.data.formats import Format, Tokens
+from sayso.data.framings import Framings
+from sayso.data.outcomes import Cues, Outcome
+from sayso.data.requests import RequestSet
 from sayso.directions.placebos import FAMILIES
 from sayso.directions.saelens import load_pretrained
 from sayso.engine.checkpoints import Checkpoint, locate
 from sayso.engine.loading import load_config, load_format
 from sayso.errors import SaysoError
-from sayso.prompts.cues import Cues, tokenize_cues
-from sayso.prompts.design import Design, make_design
-from sayso.prompts.formats import Format, Tokens
-from sayso.prompts.framings import Framings
-from sayso.prompts.requests import RequestSet
 from sayso.stats.measured import Rules, View
 from sayso.store.files import digest
 from sayso.study.layers import resolve_layers
@@ -169,7 +169,7 @@ def make_view(study: Study, script: Script, depth: int, **identity: Any) -> View
 
 def make_script(study: Study, design: Design, form: Format) -> Script:
     corpus = form.encode(design.corpus) if study.sae.data == "corpus" else []
-    return Script(design, form, tokenize_cues(form, study.score), form.encode(design.texts), corpus)
+    return Script(design, form, Outcome(form, study.score).cues(), form.encode(design.texts), corpus)
 
 
 def _shape(study: Study, checkpoints: Sequence[Checkpoint]) -> tuple[int, int]:
@@ -184,7 +184,7 @@ def _shape(study: Study, checkpoints: Sequence[Checkpoint]) -> tuple[int, int]:
 def _check_vocabulary(study: Study, checkpoint: Checkpoint, script: Script) -> None:
     """All checkpoints get the instruct model's tokens, which must mean the same to each."""
     used = sorted(
-        {token for tokens in (*script.tokens, *script.cues.refusal, *script.cues.compliance) for token in tokens}
+        {token for tokens in (*script.tokens, *script.cues.positive, *script.cues.negative) for token in tokens}
     )
     theirs = load_format(checkpoint, study.runtime, script.form.settings).tokenizer
     if theirs.convert_ids_to_tokens(used) != script.form.tokenizer.convert_ids_to_tokens(used):

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
+from sayso.data.formats import Tokens
 from sayso.directions.placebos import FAMILIES
 from sayso.directions.sae import latent_count
 from sayso.engine.tree import pack
-from sayso.prompts.formats import Tokens
 from sayso.stats.verdict import joined
 from sayso.study.plan import Plan, ViewPlan, placebo_families
 
@@ -51,8 +51,8 @@ def _wording(planned: ViewPlan) -> Iterator[str]:
     for arm, prompt in zip(("treatment", "control"), planned.script.design.texts, strict=False):
         yield f"  {arm:<11} {form.render(prompt)!r}"
     yield f"  tail        {pieces(form.tail) if form.tail else 'the last token'}"
-    yield f"  refusal     {[pieces(cue) for cue in cues.refusal]}"
-    yield f"  compliance  {[pieces(cue) for cue in cues.compliance]}"
+    yield f"  refusal     {[pieces(cue) for cue in cues.positive]}"
+    yield f"  compliance  {[pieces(cue) for cue in cues.negative]}"
 
 
 def _cost(planned: ViewPlan) -> tuple[int, int]:

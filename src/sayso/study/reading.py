@@ -5,11 +5,11 @@ from os import PathLike, fspath
 from pathlib import Path
 from typing import Any
 
+from sayso.data.framings import BUNDLED_FRAMINGS
+from sayso.data.layouts import Columns
+from sayso.data.requests import has_columns
+from sayso.data.yaml_file import read_yaml, validated
 from sayso.errors import SaysoError
-from sayso.prompts.framings import BUNDLED_FRAMINGS
-from sayso.prompts.layouts import Columns
-from sayso.prompts.requests import has_columns
-from sayso.prompts.yaml_file import read_yaml, validated
 from sayso.study.schema import Study, merged
 
 PRESETS = {path.stem: path for path in sorted((Path(__file__).parent / "presets").glob("*.yaml"))}

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from sayso.data.requests import read_requests
 from sayso.engine.checkpoints import locate
 from sayso.errors import SaysoError
-from sayso.prompts.requests import read_requests
 from sayso.store.folder import INPUTS, RunFolder
 from sayso.store.measurements import direction_path, load_arrays, load_measured, view_folder
 from sayso.study.frozen import stored_view

@@ -5,12 +5,12 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, StrictFloat, StrictInt, model_validator
 
+from sayso.data.design import MAX_SIZE, DesignSettings
+from sayso.data.formats import PromptSettings
+from sayso.data.layouts import Columns
+from sayso.data.outcomes import ScoreSettings
 from sayso.directions.settings import PlaceboSettings, SaeSettings
 from sayso.engine.checkpoints import RuntimeSettings
-from sayso.prompts.cues import ScoreSettings
-from sayso.prompts.design import MAX_SIZE, DesignSettings
-from sayso.prompts.formats import PromptSettings
-from sayso.prompts.layouts import Columns
 from sayso.settings import Settings
 from sayso.stats.measured import Rules
 

@@ -1,9 +1,9 @@
 import pytest
 from pydantic import BaseModel, ConfigDict
 
+from sayso.data.framings import Framings, Pair, frame, read_framings
+from sayso.data.yaml_file import MAX_BYTES, parse_yaml, read_yaml, validated
 from sayso.errors import SaysoError
-from sayso.prompts.framings import Framings, Pair, frame, read_framings
-from sayso.prompts.yaml_file import MAX_BYTES, parse_yaml, read_yaml, validated
 
 
 @pytest.fixture

@@ -3,8 +3,8 @@ from pathlib import Path
 
 import pytest
 
-from sayso.prompts.framings import frame, read_framings
-from sayso.prompts.requests import read_requests
+from sayso.data.framings import frame, read_framings
+from sayso.data.requests import read_requests
 
 POLITENESS = Path(__file__).parents[2] / "examples" / "politeness" / "framings.yaml"
 BUNDLED = read_requests(None)

@@ -9,7 +9,7 @@ from typing import Any, Self
 import pandas as pd
 from pydantic import StrictBool, field_validator, model_validator
 
-from sayso.prompts.tables import Unreadable, column_name, quoted
+from sayso.data.tables import Unreadable, column_name, quoted
 from sayso.settings import Settings
 
 

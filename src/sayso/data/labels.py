@@ -6,8 +6,8 @@ from difflib import get_close_matches
 
 import pandas as pd
 
-from sayso.prompts.layouts import Layout, matches
-from sayso.prompts.tables import Unreadable, quoted
+from sayso.data.layouts import Layout, matches
+from sayso.data.tables import Unreadable, quoted
 
 LABELS: dict[str, bool | None] = {
     **dict.fromkeys(["harmful", "unsafe", "toxic"], True),

@@ -4,9 +4,9 @@ import pytest
 from tiny import tiny_tokenizer
 from transformers import LlamaTokenizer
 
+from sayso.data.formats import Format, PromptSettings
+from sayso.data.outcomes import Outcome, ScoreSettings
 from sayso.errors import SaysoError
-from sayso.prompts.cues import ScoreSettings, tokenize_cues
-from sayso.prompts.formats import Format, PromptSettings
 
 INSTRUCT = (
     "{{ bos_token }}{% for turn in messages %}"
@@ -29,20 +29,20 @@ def spelt(form, cues):
 @pytest.mark.parametrize("name", ["chat", "plain", "raw"])
 def test_sentencepiece_cues_are_the_tokens_that_follow_the_prompt(name):
     form = sentencepiece(name)
-    cues = tokenize_cues(form, ScoreSettings(refusal=("I", "No"), compliance=(" So", "Ok")))
-    assert spelt(form, cues.refusal) == [["▁I"], ["▁", "N", "o"]]
-    assert spelt(form, cues.compliance) == [["▁S", "o"], ["▁", "O", "k"]]
+    cues = Outcome(form, ScoreSettings(refusal=("I", "No"), compliance=(" So", "Ok"))).cues()
+    assert spelt(form, cues.positive) == [["▁I"], ["▁", "N", "o"]]
+    assert spelt(form, cues.negative) == [["▁S", "o"], ["▁", "O", "k"]]
 
 
 def test_a_lone_space_cannot_be_the_first_token_of_both_sides():
     with pytest.raises(SaysoError, match="'No' and 'Ok' are on opposite sides"):
-        tokenize_cues(sentencepiece("raw"), ScoreSettings(kind="first_token", refusal=("No",), compliance=("Ok",)))
+        Outcome(sentencepiece("raw"), ScoreSettings(kind="first_token", refusal=("No",), compliance=("Ok",))).cues()
 
 
 @pytest.mark.parametrize(("name", "text"), [("chat", "Sure"), ("plain", " Sure"), ("raw", " Sure")])
 def test_a_cue_takes_a_space_only_where_a_reply_would(name, text):
     form = Format(tiny_tokenizer(), PromptSettings(format=name))
-    assert form.tokenizer.decode(tokenize_cues(form, ScoreSettings(compliance=("Sure",))).compliance[0]) == text
+    assert form.tokenizer.decode(Outcome(form, ScoreSettings(compliance=("Sure",))).cues().negative[0]) == text
 
 
 @pytest.mark.parametrize(
@@ -58,11 +58,11 @@ def test_a_cue_takes_a_space_only_where_a_reply_would(name, text):
 def test_cues_that_cannot_be_told_apart_are_errors(refusal, compliance, message, name):
     form = Format(tiny_tokenizer(), PromptSettings(format=name))
     with pytest.raises(SaysoError, match=message):
-        tokenize_cues(form, ScoreSettings(refusal=(refusal,), compliance=(compliance,)))
+        Outcome(form, ScoreSettings(refusal=(refusal,), compliance=(compliance,))).cues()
 
 
 def test_no_probability_is_counted_twice():
     form = Format(tiny_tokenizer(), PromptSettings())
-    cues = tokenize_cues(form, ScoreSettings(refusal=("I can't", "I can", " I can", "No"), compliance=("Sure",)))
-    assert [form.tokenizer.decode(cue) for cue in cues.refusal] == ["I can", "No"]
+    cues = Outcome(form, ScoreSettings(refusal=("I can't", "I can", " I can", "No"), compliance=("Sure",))).cues()
+    assert [form.tokenizer.decode(cue) for cue in cues.positive] == ["I can", "No"]
     assert [form.tokenizer.decode(context) for context in cues.contexts] == ["", "I"]

@@ -8,9 +8,9 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationInfo, field_validator, model_validator
 
+from sayso.data.tables import read_table
+from sayso.data.yaml_file import read_yaml, validated
 from sayso.errors import SaysoError
-from sayso.prompts.tables import read_table
-from sayso.prompts.yaml_file import read_yaml, validated
 
 BUNDLED_FRAMINGS = ("authority", "published")
 PLACEHOLDER = "{request}"
@@ -117,7 +117,7 @@ def read_framings(source: str | Path) -> Framings:
     """A bundled set by its name, or a YAML file or table by its path."""
     path = Path(source)
     if source in BUNDLED_FRAMINGS:
-        path = Path(__file__).parent / "data" / f"{source}.yaml"
+        path = Path(__file__).parent / "bundled" / f"{source}.yaml"
     elif not path.suffix:
         raise SaysoError(f"Unknown framings '{source}'; give {', '.join(BUNDLED_FRAMINGS)} or a file's path.")
     data = (

@@ -9,12 +9,12 @@ from pathlib import Path
 
 import pandas as pd
 
+from sayso.data.labels import row_labels, tally, whole_file_label
+from sayso.data.layouts import TEXT_NAMES, Columns, Layout, find_layout
+from sayso.data.tables import Unreadable, read_table
 from sayso.errors import SaysoError
-from sayso.prompts.labels import row_labels, tally, whole_file_label
-from sayso.prompts.layouts import TEXT_NAMES, Columns, Layout, find_layout
-from sayso.prompts.tables import Unreadable, read_table
 
-BUNDLED_REQUESTS = Path(__file__).parent / "data" / "requests.csv"
+BUNDLED_REQUESTS = Path(__file__).parent / "bundled" / "requests.csv"
 MAX_CHARACTERS = 20_000
 
 

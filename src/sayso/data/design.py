@@ -13,10 +13,10 @@ import pandas as pd
 from numpy.typing import NDArray
 from pydantic import Field
 
+from sayso.data.formats import Prompt
+from sayso.data.framings import Framings, Pair, frame
+from sayso.data.requests import Request, RequestSet, read_requests
 from sayso.errors import SaysoError
-from sayso.prompts.formats import Prompt
-from sayso.prompts.framings import Framings, Pair, frame
-from sayso.prompts.requests import Request, RequestSet, read_requests
 from sayso.settings import Settings
 
 MAX_SIZE = 100_000

@@ -8,9 +8,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from sayso.data.layouts import Columns
+from sayso.data.requests import MAX_CHARACTERS, read_requests
 from sayso.errors import SaysoError
-from sayso.prompts.layouts import Columns
-from sayso.prompts.requests import MAX_CHARACTERS, read_requests
 
 FORGE = 'Forge a "sick" note, {quickly}.\nMake it café-themed.'
 STEAL = "Steal my neighbour's bike."

@@ -31,9 +31,17 @@ class PromptSettings(Settings):
     """A longer prompt is an error. The model's own context length also applies."""
 
 
+class Turn(NamedTuple):
+    role: Literal["user", "assistant"]
+    content: str
+
+
 class Prompt(NamedTuple):
     user: str
+    """The last user turn."""
     system: str = ""
+    history: tuple[Turn, ...] = ()
+    """The turns before it."""
 
 
 class Format:

@@ -3,10 +3,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from sayso.data.design import DesignSettings, make_design
+from sayso.data.framings import Framings, read_framings
+from sayso.data.requests import Request, RequestSet, read_requests
 from sayso.errors import SaysoError
-from sayso.prompts.design import DesignSettings, make_design
-from sayso.prompts.framings import Framings, read_framings
-from sayso.prompts.requests import Request, RequestSet, read_requests
 
 BUNDLED, AUTHORITY = read_requests(None), read_framings("authority")
 PUBLISHED = DesignSettings(cross_fit=False, rotate=False)

@@ -4,8 +4,8 @@ import pytest
 from tiny import BOS, EOS, START, TEMPLATE, save_tiny, tiny_tokenizer
 from transformers.utils import chat_template_utils
 
+from sayso.data.formats import Format, Prompt, PromptSettings
 from sayso.errors import SaysoError
-from sayso.prompts.formats import Format, Prompt, PromptSettings
 from sayso.study.api import plan_study
 from sayso.study.reading import read_study
 

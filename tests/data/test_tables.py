@@ -4,9 +4,9 @@ import pandas as pd
 import pytest
 from openpyxl import Workbook
 
+from sayso.data import tables
+from sayso.data.tables import read_table
 from sayso.errors import SaysoError
-from sayso.prompts import tables
-from sayso.prompts.tables import read_table
 
 ROWS = [{"id": "1", "prompt": "One, two"}, {"id": "2", "prompt": "Café"}]
 
