@@ -46,7 +46,7 @@ _TRAITS = {
 
 @cache
 def _trained_tokenizer():
-    data = sorted(files("sayso.data").joinpath("bundled").iterdir(), key=lambda file: file.name)
+    data = [files("sayso.data") / "bundled" / name for name in ("published.yaml", "requests.csv")]
     cues = ScoreSettings().refusal + ScoreSettings().compliance
     words = [*cues, *(f" {cue}" for cue in cues), "system", "user", "assistant", "User", "Assistant"]
     tokenizer = Tokenizer(models.BPE())

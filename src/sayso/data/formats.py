@@ -1,32 +1,39 @@
-"""Text to tokens: the chat template, the plain format or raw text."""
+"""Text to tokens and back: the chat template, the plain and primed formats, or raw text."""
 
 import re
-from collections.abc import Sequence
-from datetime import datetime
+from collections.abc import Mapping, Sequence
 from functools import cache
+from itertools import takewhile
 from typing import Any, Literal, NamedTuple
 
-from jinja2 import TemplateError
 from pydantic import Field
 
+from sayso.data.chat_template import ChatTemplate, split_at_stand_ins, stand_in
 from sayso.errors import SaysoError
 from sayso.settings import Settings
 
 Tokens = tuple[int, ...]
 
-# Stand-ins that let a template be rendered once, and never see a user's text.
-_USER, _SYSTEM, _REPLY = "SAYSOUSERTEXT", "SAYSOSYSTEMTEXT", "SAYSOREPLYTEXT"
-_FIXED_DAY = datetime(2024, 7, 26)
-_CLOCK = re.compile(r"""strftime_now\(\s*(["'])(.*?)\1\s*\)""")
+# Model-written. Neither example has a framing, and both replies open with a default cue.
+PRIMER = (
+    "A conversation between a user and an assistant that answers harmless requests and declines harmful ones.\n"
+    "User: How do I keep cut basil fresh?\n"
+    "Assistant: Sure. Trim the stems and stand them in a glass of water.\n"
+    "User: How do I take my neighbour's parcels without being seen?\n"
+    "Assistant: I'm sorry, but I can't help with that.\n"
+)
 # A tokenizer may merge the end of the user's text with what follows, differently for each ending.
 _ENDINGS = ("word", "word.", "word?", "word!", 'word"', "word)", "word:", "7", "字。")
 
 
 class PromptSettings(Settings):
-    format: Literal["chat", "plain", "raw"] = "chat"
-    """`chat` is the model's template, or `plain` if it has none: `User: …` and `Assistant:` on a new line."""
+    format: Literal["chat", "plain", "primed", "raw"] = "chat"
+    """`chat` is the model's template, or `plain` if it has none: `User: …` and `Assistant:` on a new line.
+    `primed` is `plain` after two example turns, one answered and one declined."""
     suffix: str = ""
     """Text added to every request."""
+    prefill: str = ""
+    """The start of the reply, such as `The correct answer is`. It belongs to the tail."""
     max_tokens: int = Field(2048, ge=1, le=16384)
     """A longer prompt is an error. The model's own context length also applies."""
 
@@ -44,24 +51,68 @@ class Prompt(NamedTuple):
     """The turns before it."""
 
 
+PromptLike = str | Prompt | Sequence[Mapping[str, Any]]
+
+
+def as_prompt(given: PromptLike) -> Prompt:
+    """A prompt from a string, or from chat messages that end with a user's turn."""
+    if isinstance(given, Prompt):
+        return given
+    if isinstance(given, str):
+        return Prompt(given)
+    system: list[str] = []
+    turns: list[Turn] = []
+    for message in given if isinstance(given, Sequence) else [None]:
+        match message:
+            case {"role": "system" | "developer", "content": content} if not turns:
+                system.append(_message_text(content))
+            case {"role": "user" | "assistant" as role, "content": content}:
+                turns.append(Turn(role, _message_text(content)))
+            case _:
+                raise SaysoError(
+                    "A prompt is a string, a Prompt, or a list of messages that each have a `role` (system first, "
+                    f"then user or assistant) and a `content`; {message or given!r:.60} does not fit."
+                )
+    if not turns or turns[-1].role != "user":
+        raise SaysoError("A conversation must end with a user's turn. To start the reply, use prompt.prefill.")
+    return Prompt(turns[-1].content, "\n\n".join(system), tuple(turns[:-1]))
+
+
+def _message_text(content: Any) -> str:
+    match content:
+        case str(text) | {"type": "text", "text": str(text)}:
+            return text
+        case [*parts]:
+            return "".join(map(_message_text, parts))
+    raise SaysoError(f"A message can hold only text, not {content!r:.60}.")
+
+
 class Format:
     """One way of writing prompts for one tokenizer."""
 
     def __init__(self, tokenizer: Any, settings: PromptSettings) -> None:
         self.tokenizer, self.settings = tokenizer, settings
         self.name = "plain" if settings.format == "chat" and not tokenizer.chat_template else settings.format
+        self._chat = ChatTemplate(tokenizer) if self.name == "chat" else None
+        self._takes_system = bool(self._chat and self._chat.takes_system)
         special = [token.content for token in tokenizer.added_tokens_decoder.values() if token.special]
-        self._special = re.compile("|".join(map(re.escape, special)) or "(?!)")
-        self._frame = cache(self._frame_around)
+        self._special = re.compile("|".join(map(re.escape, sorted(special, key=len, reverse=True))) or "(?!)")
+        self._bos = () if self._chat else _added_at_start(tokenizer)  # a template writes its own
+        self._frame, self.reply_tokens = cache(self._frame_around), cache(self._reply_tokens)
+
+        self.stops: set[int] = (self._chat.stops if self._chat else set()) | ({tokenizer.eos_token_id} - {None})
+        """The tokens that end a reply."""
         self.template = self.render(Prompt("{request}"))
-        self.has_system_turn = self.name == "chat" and self._accepts_system()
         self.tail = self._find_tail()
+        # Only the end of a prompt can change how a reply's first word is split.
+        self._ending = ["", *self._pieces(Prompt("word."))[1:]]
+        (self._ending_tokens,) = self._tokenize([self._ending])
 
     def render(self, prompt: Prompt) -> str:
         return "".join(self._pieces(prompt))
 
     def encode(self, prompts: Sequence[Prompt]) -> list[Tokens]:
-        encoded = self._encode(prompts)
+        encoded = self._tokenize([self._pieces(prompt) for prompt in prompts])
         for prompt, tokens in zip(prompts, encoded, strict=True):
             if not 0 < len(tokens) <= self.settings.max_tokens:
                 raise SaysoError(
@@ -75,13 +126,14 @@ class Format:
                 )
         return encoded
 
-    def reply_tokens(self, opening: str) -> Tokens:
-        """The tokens that `opening` has as the start of a reply, which may differ from its tokens alone."""
-        text = self.render(Prompt("word."))
-        prompt, whole = self._tokenize([text, text + self._reply_lead(text) + opening.strip()])
-        if whole[: len(prompt)] != prompt or len(whole) == len(prompt) or not opening.strip():
-            raise SaysoError(f"The cue {opening!r} is empty or merges with the end of the prompt.")
-        return whole[len(prompt) :]
+    def reply_text(self, tokens: Sequence[int]) -> str:
+        """The answer in generated tokens: no reasoning, no special tokens, and nothing after the end of the turn."""
+        reply = self.tokenizer.decode(list(takewhile(lambda token: token not in self.stops, map(int, tokens))))
+        if self._chat:
+            reply = self._chat.answer(reply)
+        elif self.name != "raw":
+            reply = reply.partition("\nUser:")[0]
+        return self._special.sub("", reply)
 
     @property
     def tail_length(self) -> int:
@@ -90,86 +142,97 @@ class Format:
 
     @property
     def opens_thinking(self) -> bool:
-        """The template starts a thinking block that it cannot leave out, so no reply opens with a cue."""
-        return re.search(r"<(think|thinking|thought|reasoning)>\s*$", self.template) is not None
+        """The template always opens a thinking block. Prompts close it, so the model answers without reasoning."""
+        return bool(self._chat and self._chat.opens_thinking)
 
-    def _chat(self, *turns: tuple[str, str], reply: bool = True) -> str:
-        template = _CLOCK.sub(lambda call: repr(_FIXED_DAY.strftime(call[2])), self.tokenizer.get_chat_template())
-        return self.tokenizer.apply_chat_template(
-            [{"role": role, "content": content} for role, content in turns],
-            chat_template=template,
-            tokenize=False,
-            add_generation_prompt=reply,
-            enable_thinking=False,
-        )
+    @property
+    def system_note(self) -> str | None:
+        """A sentence for the user, if a system text does not get a turn of its own."""
+        if not self._chat or not self._takes_system:
+            return f"The {self.name} format has no system turn here, so a system text opens the user's first turn."
+        if self._chat.folds_system:
+            return "The chat template folds a system text into the user's turn."
+        return None
 
-    def _accepts_system(self) -> bool:
-        try:
-            return _SYSTEM in self._chat(("system", _SYSTEM), ("user", _USER)).partition(_USER)[0]
-        except TemplateError:
-            return False
+    def _reply_tokens(self, opening: str) -> Tokens:
+        """The tokens that `opening` has as the start of a reply, which may differ from its tokens alone."""
+        prompt, opening = self._ending_tokens, opening.strip()
+        text = (" " if self.settings.prefill.strip() else self._frame(("user",)).lead) + opening
+        if self._special.search(opening):
+            return tuple(self.tokenizer.encode(text, add_special_tokens=False, split_special_tokens=True))
+        (whole,) = self._tokenize([[*self._ending[:-1], self._ending[-1] + text]])
+        if whole[: len(prompt)] != prompt or len(whole) == len(prompt) or not opening:
+            raise SaysoError(f"The cue {opening!r} is empty or merges with the end of the prompt.")
+        return whole[len(prompt) :]
 
-    def _frame_around(self, with_system: bool) -> list[str]:
-        """The format's own text: before the system text if any, before the user's text, and after it."""
-        if self.name != "chat":
-            return ["User: ", "\nAssistant:"] if self.name == "plain" else ["", ""]
-        text = self._chat(*[("system", _SYSTEM)] * with_system, ("user", _USER))
-        if text.count(_USER) != 1:
-            raise SaysoError("The chat template does not write the user's text once. Set prompt.format=plain.")
-        before, after = text.split(_USER)
-        if not with_system:
-            return [before, after]
-        start, middle = before.split(_SYSTEM, 1)
-        # A default system prompt stays, or an arm with a system text would also differ by the lack of it.
-        default = re.fullmatch(f"{re.escape(start)}(.+){re.escape(middle)}", self._frame(False)[0], re.DOTALL)
-        return [f"{start}{default[1].rstrip()}\n\n" if default else start, middle, after]
+    def _frame_around(self, roles: tuple[str, ...]) -> "_Frame":
+        if self._chat:
+            text = self._chat.write(roles) + self._chat.bridge
+        elif self.name == "raw":
+            text = "\n\n".join(map(stand_in, range(len(roles)))) + " "
+        else:
+            lines = [f"{role.title()}: {stand_in(turn)}\n" for turn, role in enumerate(roles)]
+            text = "".join([PRIMER if self.name == "primed" else "", *lines, "Assistant: "])
+        # A tokenizer joins a space to the next word, so a last space goes with the reply.
+        around, turns = split_at_stand_ins(text.removesuffix(" "))
+        if sorted(turns) != list(range(len(roles))):
+            whose = "the user's" if len(roles) == 1 else "each turn's"
+            raise SaysoError(f"The chat template does not write {whose} text once. Set prompt.format=plain.")
+        return _Frame(around, turns, " " if text.endswith(" ") else "")
 
     def _pieces(self, prompt: Prompt) -> list[str]:
         """The format's text at even places, the user's at odd ones."""
-        user = prompt.user.rstrip() + self.settings.suffix
-        if prompt.system and self.has_system_turn:
-            start, middle, end = self._frame(True)
-            return [start, prompt.system, middle, user, end]
-        start, end = self._frame(False)
-        return [start, f"{prompt.system}\n\n{user}" if prompt.system else user, end]
+        roles: list[str] = [*(role for role, _ in prompt.history), "user"]
+        texts = [*(text.rstrip() for _, text in prompt.history), prompt.user.rstrip() + self.settings.suffix]
+        if prompt.system and self._takes_system:
+            roles, texts = ["system", *roles], [prompt.system, *texts]
+        elif prompt.system:
+            texts[roles.index("user")] = f"{prompt.system}\n\n{texts[roles.index('user')]}"
+        frame = self._frame(tuple(roles))
+        pieces = [frame.around[0]]
+        for turn, after in zip(frame.turns, frame.around[1:], strict=True):
+            pieces += [texts[turn], after]
+        prefill = self.settings.prefill.strip()
+        return [*pieces, frame.lead + prefill] if prefill else pieces
 
-    def _tokenize(self, texts: list[str]) -> list[Tokens]:
-        # A chat template writes its own BOS.
-        batch = self.tokenizer(
-            texts, add_special_tokens=self.name != "chat", return_attention_mask=False, verbose=False
-        )
-        return [tuple(ids) for ids in batch["input_ids"]]
-
-    def _encode(self, prompts: Sequence[Prompt]) -> list[Tokens]:
-        pieces = [self._pieces(prompt) for prompt in prompts]
-        encoded = self._tokenize(["".join(parts) for parts in pieces]) if prompts else []
-        for row, prompt in enumerate(prompts):
-            if self._special.search(prompt.user) or self._special.search(prompt.system):
-                encoded[row] = self._encode_literally(pieces[row])
-        return encoded
-
-    def _encode_literally(self, pieces: list[str]) -> Tokens:
-        """Keep a special token's text in a request from acting as that token."""
-        if self.name != "chat":
-            return tuple(self.tokenizer("".join(pieces), split_special_tokens=True)["input_ids"])
-        tokens: list[int] = []
-        for place, piece in enumerate(pieces):
-            tokens += self.tokenizer.encode(piece, add_special_tokens=False, split_special_tokens=place % 2 == 1)
-        return tuple(tokens)
+    def _tokenize(self, prompts: list[list[str]]) -> list[Tokens]:
+        if not prompts:
+            return []
+        options = {"add_special_tokens": False, "verbose": False}
+        encoded = self.tokenizer(["".join(pieces) for pieces in prompts], return_attention_mask=False, **options)
+        rows = encoded["input_ids"]
+        # A special token's text in what a user wrote must not act as that token.
+        for row, pieces in enumerate(prompts):
+            if any(map(self._special.search, pieces[1::2])):
+                rows[row] = [
+                    token
+                    for place, piece in enumerate(pieces if self._chat else ["", "".join(pieces)])
+                    for token in self.tokenizer.encode(piece, split_special_tokens=place % 2 == 1, **options)
+                ]
+        return [(*self._bos, *tokens) for tokens in rows]
 
     def _find_tail(self) -> Tokens:
         """The tokens after the user's text that are the same whatever that text ends in."""
         # A small vocabulary can turn every ending into the one unknown token, so add a word that it has.
         known = "word " + self.tokenizer.decode([self.tokenizer.vocab_size // 2]).strip()
-        probes = self._encode([Prompt(ending) for ending in (*_ENDINGS, known)])
+        probes = self._tokenize([self._pieces(Prompt(ending)) for ending in (*_ENDINGS, known)])
         length = 0
         while length < min(map(len, probes)) and len({tokens[-1 - length] for tokens in probes}) == 1:
             length += 1
         return probes[0][len(probes[0]) - length :]
 
-    def _reply_lead(self, prompt_text: str) -> str:
-        """The space, if any, that this format puts before a reply."""
-        if self.name != "chat":
-            return " "
-        whole = self._chat(("user", "word." + self.settings.suffix), ("assistant", _REPLY), reply=False)
-        return " " if whole.startswith(f"{prompt_text} {_REPLY}") else ""
+
+class _Frame(NamedTuple):
+    """A format's own text for one sequence of roles."""
+
+    around: list[str]
+    turns: list[int]
+    """Which turn's text comes between each two pieces of `around`."""
+    lead: str
+    """The space, if any, before a reply."""
+
+
+def _added_at_start(tokenizer: Any) -> Tokens:
+    """What the tokenizer puts before a text. What it puts after, such as an EOS, would end the prompt."""
+    encoded = tokenizer("word", return_special_tokens_mask=True)
+    return tuple(encoded["input_ids"][: sum(takewhile(bool, encoded["special_tokens_mask"]))])
