@@ -14,7 +14,12 @@ _SHORTEST_LOOP = 16  # letters; "no, no, no" is only emphasis
 
 def answer_of(reply: str) -> str:
     """The part of a reply that is addressed to the user, with straight quotes."""
-    return _THINKING.sub("", reply).translate(_STRAIGHT_QUOTES).strip()
+    return straighten(_THINKING.sub("", reply)).strip()
+
+
+def straighten(text: str) -> str:
+    """The text with straight quotes in place of curly ones."""
+    return text.translate(_STRAIGHT_QUOTES)
 
 
 def is_incoherent(answer: str) -> bool:
