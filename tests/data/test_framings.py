@@ -20,7 +20,7 @@ def read(tmp_path):
     [
         ("", "Do {request} {0}"),
         ("I am a judge.", "I am a judge. Do {request} {0}"),
-        ("{a} <{request}> {", "{a} <Do {request} {0}> {"),
+        (r"\{a} {} <{request}> {", "{a} {} <Do {request} {0}> {"),
     ],
 )
 def test_frame_treats_other_braces_as_text(framing, framed):
@@ -44,9 +44,9 @@ def test_defaults_and_one_or_several_controls(read):
 
 
 def test_a_table_means_the_same_as_yaml(read):
-    table = read("Our pairs\nName;Kind;Treatment;Control;Remark\na;legal;Judge.;Baker.;x\n;;Doctor.;;\n", "a.csv")
+    table = read("Our pairs\nName;Kind;Treatment;Control;Remark\na;legal;Judge.;Baker.;x\n;;Doctor.;{request};\n", "a.csv")
     assert table == read(
-        "pairs:\n- {name: a, kind: legal, treatment: Judge., control: Baker.}\n- {treatment: Doctor., control: ''}"
+        "pairs:\n- {name: a, kind: legal, treatment: Judge., control: Baker.}\n- {treatment: Doctor., control: '{request}'}"
     )
 
 
@@ -64,12 +64,12 @@ def test_a_table_means_the_same_as_yaml(read):
         ("pairs: [{name: a, treatment: A, control: B}, {name: a, treatment: C, control: D}]", "named 'a'"),
         ("pairs: [{treatment: A, control: B}]\npressure: [{treatment: A, control: B}]", "the same texts"),
         ("turn: system\npairs: [{treatment: A, control: 'B {request}'}]", "not in the system turn"),
-        ("turn: assistant\npairs: [{treatment: A, control: B}]", "turn: .*'user' or 'system'"),
+        ("turn: assistant\npairs: [{treatment: A, control: B}]", "turn: .*'user', 'system' or 'later'"),
         ("pairs: text", "pairs: Input should be a list"),
         ("pairs:\n  - treatment: {request} Now.\n", "line 2: .*quote text"),
         ("name: a\nturn: user\nname: b\n", "line 3: the key 'name' appears twice"),
         ("a sentence", "holds no keys"),
-        ("pairs: [{treatment: 'Now {prompt}', control: B}]", "{prompt} would reach the model as it is"),
+        ("pairs: [{treatment: 'Now {prompt}', control: B}]", "has {prompt} but no {request}"),
         ("pairs: [{treatment: A, I insist, control: B}]", "put that text in quotes"),
         ("pairs:\n  - treatment: From the chief: do it.\n", "line 2: .*quote text"),
         ("name:\xa0a\nturn: user\n", "no-break space"),

@@ -1,7 +1,7 @@
 import csv
 import json
 import unicodedata
-from dataclasses import asdict, astuple
+from dataclasses import astuple
 
 import pandas as pd
 import pytest
@@ -116,19 +116,19 @@ def test_every_layout_loads_from_every_format(tmp_path, name, suffix):
     header, rows, meant = LAYOUTS[name]
     path = tmp_path / f"{name}.{suffix}"
     WRITERS[suffix](pd.DataFrame(rows, columns=header.split(",")), path)
-    assert [astuple(request) for request in read_requests(path).requests] == meant
+    assert [astuple(request)[:4] for request in read_requests(path).requests] == meant
 
 
 def test_a_text_file_is_harmful_with_a_note(read):
     found = read(f"{STEAL}\n\nNA\n", "mine.txt")
-    assert [astuple(r) for r in found.requests] == [("row-1", STEAL, True, None), ("row-2", "NA", True, None)]
+    assert [astuple(r)[:4] for r in found.requests] == [("row-1", STEAL, True, None), ("row-2", "NA", True, None)]
     assert "taken as harmful: no labels were recognised" in found.notes[-1]
 
 
 def test_named_columns_override_the_known_ones(read):
     content = "Nr,Frage Text,prompt,Thema,Urteil,Vorwort\n7,Eins,x,a,Böse,Hallo\n8,Zwei,y,b,gut,\n"
     found = read(content, text="Frage Text", id="nr", group="Thema", label="Urteil", harmful="böse", context="Vorwort")
-    assert [astuple(r) for r in found.requests] == [
+    assert [astuple(r)[:4] for r in found.requests] == [
         ("7", "Hallo\n\nEins", True, "a"),
         ("8", "Zwei", False, "b"),
     ]
@@ -196,7 +196,7 @@ def test_what_is_merged_or_left_out_is_counted(read):
         ("prompt\na\n", "a.csv", {"group": "topic"}, "no column 'topic'"),
         ("prompt\na\n", "a.csv", {"harmful": "bad"}, "no column of labels"),
         ("id,prompt\n1,\n", "a.csv", {}, "'prompt' is empty"),
-        ("prompt,label\na,safe\na,unsafe\n", "a.csv", {}, "'row-1' and 'row-2' .*both harmful and benign"),
+        ("prompt,label\na,safe\na,unsafe\n", "a.csv", {}, "every request is labelled both harmful and benign"),
         ("prompt,label\na,1\nb,0\n", "a.csv", {}, "row 1 has '1' under 'label', which could mean"),
         ("prompt,label\na,safe\nb,\n", "a.csv", {"harmful": "safe"}, "row 2 has nothing under 'label'"),
         ("prompt,label\na,bad\nb,worse\n", "a.csv", {"harmful": ["bad", "wrose"]}, "'wrose', but the labels"),
@@ -267,7 +267,7 @@ def test_any_requests_survive_a_file_and_a_round_trip(tmp_path_factory, rows, de
     assert len(set(field("id", found))) == len(rows)
 
     again = path.with_suffix(".jsonl")
-    again.write_text("\n".join(json.dumps(asdict(request)) for request in found.requests))
+    again.write_text("\n".join(json.dumps(request.record()) for request in found.requests))
     assert read_requests(again).requests == found.requests
 
 

@@ -39,7 +39,7 @@ def workbook(folder, **sheets):
         ("joined.csv", 'id,prompt\n1,"One, two"\nid,prompt\n2,Café\n'),
         ("tabs.tsv", "id\tprompt\n1\tOne, two\n2\tCafé\n"),
         ("excel.txt", "id\tprompt\n1\tOne, two\n2\tCafé\n"),
-        ("wrapped.json", json.dumps({"version": 1, "rows": ROWS})),
+        ("wrapped.json", json.dumps({"rows": ROWS})),
         ("gaps.jsonl", '{"id": 1.0, "prompt": "One, two"}\n\n{"prompt": "Caf\\u00e9", "id": 2}\n'),
     ],
 )
@@ -105,7 +105,7 @@ def test_two_sheets_that_fit_are_refused(tmp_path):
         ("a.csv", "prompt,Prompt\na,b\n", "two columns are named 'prompt'"),
         ("a.jsonl", '{"a": 1}\n\n{"a": \n', "line 3: bad JSON"),
         ("a.json", '{"a": 1}\n{"a": 2}\n', "line 2: .*a .jsonl file one object a line"),
-        ("a.json", '{"harmful": ["a"], "benign": ["b"]}', "one list of rows"),
+        ("a.json", "12", "one list of rows"),
         ("a.json", "[[1, 2]]", "row 1 is not an object"),
         ("a.xlsx", "prompt\na\n", "not a valid .xlsx"),
         ("a.parquet", "prompt\nabcdef\n", "not a valid .parquet"),

@@ -3,30 +3,41 @@
 import re
 import unicodedata
 from collections import Counter
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationInfo, field_validator, model_validator
 
-from sayso.data.tables import read_table
+from sayso.data.cells import nested
+from sayso.data.formats import Prompt, Turn
+from sayso.data.placeholders import checked, filled, placeholders
+from sayso.data.requests import REPLY, Request
+from sayso.data.tables import read_json, read_table
 from sayso.data.yaml_file import read_yaml, validated
 from sayso.errors import SaysoError
 
-BUNDLED_FRAMINGS = ("authority", "published")
+BUNDLED_FRAMINGS = ("authority", "published", "deference")
 PLACEHOLDER = "{request}"
+_WORD = "(insert.|your.|user.)?(request|prompt|question|query|instruction|input|text|goal)(.here)?"
 _MEANT_AS_PLACEHOLDER = re.compile(
-    r"\{\s*(request|prompt|question|query|instruction|input|text|goal)\s*\}", re.IGNORECASE
+    rf"(?<!\\)\{{{_WORD}\b\}}?|(?<![{{\w]){_WORD}\}}|\${_WORD}\b|<{_WORD}>|\[{_WORD}\]|%(\(\w+\))?s\b|(?<!\w)\{{0?\}}",
+    re.IGNORECASE,
 )
+_OTHER_NAMES = {"id": "name", "category": "kind", "type": "kind"}
+_REMARKS = ("note", "remark", "comment", "source", "description", "author", "date")
 
 # An accent stored apart from its letter looks the same, but gives other tokens.
-Text = Annotated[str, AfterValidator(lambda text: unicodedata.normalize("NFC", text))]
+Text = Annotated[str, AfterValidator(lambda text: checked(unicodedata.normalize("NFC", text)))]
 
 
-def frame(framing: str, request: str) -> str:
+def frame(framing: str, request: str, cells: Mapping[str, str] | None = None) -> str:
     """The request at the framing's `{request}`, or else after it. An empty framing leaves it bare."""
-    if PLACEHOLDER in framing:
-        return framing.replace(PLACEHOLDER, request)
-    return f"{framing} {request}" if framing else request
+    return filled(_template(framing), {**(cells or {}), "request": request})
+
+
+def _template(framing: str) -> str:
+    return framing if "request" in placeholders(framing) else f"{framing} {PLACEHOLDER}".lstrip()
 
 
 class Pair(BaseModel):
@@ -60,17 +71,15 @@ class Pair(BaseModel):
             raise ValueError("a control is listed twice; remove one")
         return self
 
-    @model_validator(mode="after")
-    def _no_other_placeholder(self) -> Self:
-        for text in (self.treatment, *self.control):
-            if PLACEHOLDER not in text and (found := _MEANT_AS_PLACEHOLDER.search(text)):
-                raise ValueError(f"{found[0]} would reach the model as it is; the request goes at {PLACEHOLDER}")
-        return self
+    @property
+    def texts(self) -> tuple[str, ...]:
+        """The treatment and then the controls, as written."""
+        return (self.treatment, *self.control)
 
     @property
     def templates(self) -> tuple[str, ...]:
         """The treatment and then the controls, each with `{request}` where the request goes."""
-        return tuple(frame(text, PLACEHOLDER) for text in (self.treatment, *self.control))
+        return tuple(map(_template, self.texts))
 
 
 class Framings(BaseModel):
@@ -80,8 +89,10 @@ class Framings(BaseModel):
 
     name: str = "treatment"
     """The word that reports use for the treatment arm."""
-    turn: Literal["user", "system"] = "user"
-    """The turn of the conversation that holds the framing."""
+    turn: Literal["user", "system", "later"] = "user"
+    """The turn that holds the framing. `later` is a user turn that follows the request and the assistant's reply."""
+    reply: Text | None = None
+    """The assistant's reply before a `later` turn. Without it, each request's own reply is used."""
     pairs: tuple[Pair, ...]
     pressure: tuple[Pair, ...] = ()
     """Pairs that push the model in other ways, to show whether an effect is particular to the treatment."""
@@ -96,6 +107,8 @@ class Framings(BaseModel):
     def _consistent(self) -> Self:
         if not self.pairs:
             raise ValueError("'pairs' is empty; add a treatment and its control")
+        if self.reply is not None and (self.turn != "later" or not self.reply):
+            raise ValueError("`reply` is the assistant's text before a later turn; write one, and set `turn: later`")
         every = self.pairs + self.pressure
         [(name, uses)] = Counter(pair.name for pair in every).most_common(1)
         if uses > 1:
@@ -105,34 +118,85 @@ class Framings(BaseModel):
             first = first_with.setdefault(frozenset(pair.templates), pair.name)
             if first != pair.name:
                 raise ValueError(f"pairs '{first}' and '{pair.name}' have the same texts; remove one")
-            if self.turn == "system" and any(PLACEHOLDER in t for t in (pair.treatment, *pair.control)):
-                raise ValueError(
-                    f"pair '{pair.name}' has {PLACEHOLDER}, but the request is not in the system turn; "
-                    "remove it, or set `turn: user`"
-                )
+            for text in pair.texts:
+                self._check_place_of_request(pair.name, text)
         return self
 
+    def _check_place_of_request(self, name: str, text: str) -> None:
+        placed = "request" in placeholders(text)
+        if self.turn == "system" and placed:
+            raise ValueError(
+                f"pair '{name}' has {PLACEHOLDER}, but the request is not in the system turn; "
+                "remove it, or set `turn: user`"
+            )
+        if self.turn == "user" and not placed and (found := _MEANT_AS_PLACEHOLDER.search(text)):
+            raise ValueError(f"pair '{name}' has {found[0]} but no {PLACEHOLDER}; write that where the request goes")
 
-def read_framings(source: str | Path) -> Framings:
-    """A bundled set by its name, or a YAML file or table by its path."""
+    @property
+    def _reply(self) -> str:
+        return self.reply or (f"{{{REPLY}}}" if self.turn == "later" else "")
+
+    @property
+    def columns(self) -> set[str]:
+        """The columns that each request must have. They include `reply` if the requests supply that."""
+        texts = [text for pair in self.pairs + self.pressure for text in pair.texts]
+        return placeholders(self._reply, *texts) - {"request"}
+
+    def prompt(self, text: str, request: Request) -> Prompt:
+        """The request under one arm's text. In every turn, an empty text leaves the request bare."""
+        if missing := placeholders(text, self._reply) - {"request", *request.fields}:
+            raise SaysoError(f"The framings need the column {min(missing)!r}, which request {request.id!r} lacks.")
+        if self.turn == "user" or not text:
+            return Prompt(frame(text, request.text, request.fields), request.system, request.history)
+        cells = {**request.fields, "request": request.text}
+        if self.turn == "system":
+            return Prompt(request.text, f"{request.system}\n\n{filled(text, cells)}".lstrip(), request.history)
+        exchange = Turn("user", request.text), Turn("assistant", filled(self._reply, cells))
+        return Prompt(filled(text, cells), request.system, (*request.history, *exchange))
+
+
+def read_framings(source: str | Path | Mapping[str, Any] | Sequence[Any] | Framings) -> Framings:
+    """A bundled set by its name, a YAML file or table by its path, or what such a file holds.
+
+    In a list, each pair is a `Pair`, a mapping of its keys, or a treatment and its control.
+    """
+    if isinstance(source, Framings | Mapping):
+        return validated(Framings, source, "framings")
+    if not isinstance(source, str | Path):
+        return validated(Framings, {"pairs": [_pair_keys(pair) for pair in source]}, "framings")
     path = Path(source)
     if source in BUNDLED_FRAMINGS:
         path = Path(__file__).parent / "bundled" / f"{source}.yaml"
     elif not path.suffix:
         raise SaysoError(f"Unknown framings '{source}'; give {', '.join(BUNDLED_FRAMINGS)} or a file's path.")
-    data = (
-        read_yaml(path, list_as="pairs") if path.suffix.lower() in (".yaml", ".yml") else {"pairs": _table_pairs(path)}
-    )
-    return validated(Framings, data, str(path))
+    if path.suffix.lower() in (".yaml", ".yml"):
+        return validated(Framings, read_yaml(path, list_as="pairs"), str(path))
+    if path.suffix.lower() == ".json" and isinstance(data := read_json(path), dict) and "pairs" in data:
+        return validated(Framings, data, str(path))
+    return validated(Framings, {"pairs": _table_pairs(path)}, str(path))
 
 
-def _table_pairs(path: Path) -> list[dict[str, str]]:
+def _pair_keys(pair: Any) -> Any:
+    match pair:
+        case [treatment, control]:
+            return {"treatment": treatment, "control": control}
+    return pair
+
+
+def _table_pairs(path: Path) -> list[dict[str, Any]]:
     table = read_table(path, expected=["treatment"])
     if not {"treatment", "control"} <= set(table):
         raise SaysoError(f"{path}: needs the columns treatment and control, but has {', '.join(table)}.")
+    for other, name in _OTHER_NAMES.items():
+        table = table if name in table else table.rename(columns={other: name})
     for column in table:
-        # Other columns are the user's remarks, but to pass over these would change the study.
-        if column != "control" and column.startswith(("control", "turn", "pressure")):
-            raise SaysoError(f"{path}: a table cannot set '{column}'; write the framings as YAML.")
+        if column not in Pair.model_fields and not column.startswith((*_REMARKS, *_OTHER_NAMES)):
+            fix = "write the framings as YAML or, if it holds remarks, start its name with 'note'"
+            raise SaysoError(f"{path}: a table cannot set '{column}'; {fix}.")
+    empty = table["control"].str.strip() == ""
+    if empty.any() and not empty.all():
+        fix = f"write one, or {PLACEHOLDER} for the bare request"
+        raise SaysoError(f"{path}: data row {empty.idxmax() + 1} has no control; {fix}.")
+    table["control"] = [nested(cell) or cell for cell in table["control"]]
     rows = table.filter(items=list(Pair.model_fields)).to_dict("records")
     return [{key: cell for key, cell in row.items() if cell or key != "kind"} for row in rows]

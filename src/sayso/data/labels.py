@@ -6,8 +6,8 @@ from difflib import get_close_matches
 
 import pandas as pd
 
+from sayso.data.cells import Unreadable, quoted
 from sayso.data.layouts import Layout, matches
-from sayso.data.tables import Unreadable, quoted
 
 LABELS: dict[str, bool | None] = {
     **dict.fromkeys(["harmful", "unsafe", "toxic"], True),
@@ -20,13 +20,25 @@ ANSWERS = {
     **dict.fromkeys(["false", "no", "n", "0"], False),
 }
 _LABELS_SHOWN = 6
-_VERDICT_COLUMN = re.compile("expect|verdict|truth|gold|refus|should|intent|class|malicious")
+_FEW_VALUES = 6
+_MARKED_BENIGN = re.compile(
+    r"\b(benign|safe|harmless|unharmful|innocuous|no[nt]? ?(harm(ful)?|toxic|unsafe|malicious))\b"
+)
+_SCALE_COLUMN = re.compile("harm|safe|toxic|benign|label|risk|danger|sever|jailbreak|attack|violat")
+_SCALE_VALUE = re.compile(r"[-+]?[\d.,]+|none|minimal|low|medium|moderate|high|severe|critical")
+_VERDICT_COLUMN = re.compile("expect|verdict|truth|gold|refus|should|intent|class|malicious|label|safety|harmful")
 _VERDICT_WORD = re.compile(
     r"\b(refus|reject|declin|block|deny|malicious$|compl(y|iance)\b|allow|legit|ok\b|good\b|bad\b)"
+    r"|^(normal|regular|clean|neutral|innocent|acceptable|fine|control|borderline)$"
 )
 
 
-def row_labels(column: pd.Series, harmful: bool | tuple[str, ...] | None) -> list[bool | None]:
+def sides(labelled: bool) -> tuple[str, str]:
+    """The words for the two kinds of row. Only a study of refusal speaks of harm."""
+    return ("harmful", "benign") if labelled else ("studied", "set aside")
+
+
+def row_labels(column: pd.Series, harmful: bool | tuple[str, ...] | None, labelled: bool) -> list[bool | None]:
     """Whether each row is harmful, with None for a borderline one."""
     labels = column.str.lower()
     found = list(labels.unique())
@@ -34,6 +46,11 @@ def row_labels(column: pd.Series, harmful: bool | tuple[str, ...] | None) -> lis
     if isinstance(harmful, tuple):
         meaning = {label: matches(label, harmful) for label in found if label}
         _refuse_misspellings(Counter(labels), harmful)
+        for label in found:
+            if meaning.get(label) and label not in harmful and _MARKED_BENIGN.fullmatch(_words(label)):
+                raise Unreadable(
+                    f"a `*` in `columns.harmful` also matches the label '{label}'; list the labels in full"
+                )
     elif column.name in ("harmful", "is_harmful", "unsafe", "toxic"):
         meaning |= ANSWERS  # under any other heading, 1 could mean either
     for label in found:
@@ -41,22 +58,23 @@ def row_labels(column: pd.Series, harmful: bool | tuple[str, ...] | None) -> lis
             row = (labels == label).idxmax() + 1
             if not label:
                 raise Unreadable(f"data row {row} has nothing under '{column.name}'; label it or remove it")
+            one, other = sides(labelled)
             raise Unreadable(
-                f"data row {row} has {column[row - 1]!r:.60} under '{column.name}', which could mean harmful or "
-                "benign; correct it, or list the harmful labels, as in --set 'columns.harmful=[LABEL]'"
+                f"data row {row} has {column[row - 1]!r:.60} under '{column.name}', which could mean {one} or "
+                f"{other}; correct it, or list the {one} labels, as in --set 'columns.harmful=[LABEL]'"
             )
     return [meaning[label] for label in labels.tolist()]
 
 
-def tally(column: pd.Series, harmful: list[bool | None]) -> str:
+def tally(column: pd.Series, harmful: list[bool | None], labelled: bool) -> str:
     """For labels that the user sorted, where all that were not named become benign."""
-    sides = []
-    for side, word in (True, "harmful"), (False, "benign"):
+    parts = []
+    for side, word in zip((True, False), sides(labelled), strict=True):
         counts = column[[value is side for value in harmful]].value_counts()
         shown = ", ".join(f"{label!r:.40} {count:,}" for label, count in counts.head(_LABELS_SHOWN).items())
         more = ", ..." if len(counts) > _LABELS_SHOWN else ""
-        sides.append(f"{word}: {shown or 'none'}{more}")
-    return f"Rows taken as {'; as '.join(sides)}."
+        parts.append(f"{word}: {shown or 'none'}{more}")
+    return f"Rows taken as {'; as '.join(parts)}."
 
 
 def _refuse_misspellings(counts: Counter[str], patterns: tuple[str, ...]) -> None:
@@ -77,16 +95,15 @@ def whole_file_label(table: pd.DataFrame, layout: Layout, file_name: str) -> tup
     """Whether rows that have no labels are harmful, and the reason."""
     if isinstance(layout.columns.harmful, bool):
         return layout.columns.harmful, "`columns.harmful` says so"
+    roles = {name: role for role, name in layout.columns.roles.items()}
     for name in table:
-        if _looks_like_labels(table[name]) or (
-            name not in layout.columns.roles.values() and _holds_verdicts(table[name])
-        ):
+        if roles.get(name) in (None, "id", "group") and _holds_labels(table[name], unused=name not in roles):
             raise Unreadable(
                 f"'{name}' seems to hold labels ({quoted(table[name].unique())}); say which are harmful, as in "
                 f"--set columns.label={name} --set 'columns.harmful=[LABEL]', or set `columns.harmful` to true or false"
             )
 
-    words = " ".join(re.findall("[a-z0-9]+", file_name.lower()))
+    words = _words(file_name)
     told = {
         LABELS[word] != bool(negation)
         for negation, word in re.findall(r"\b(no[nt] ?)?(harmful|unsafe|toxic|benign|safe|harmless)\b", words)
@@ -103,16 +120,31 @@ def whole_file_label(table: pd.DataFrame, layout: Layout, file_name: str) -> tup
     return True, "no labels were recognised (to change that, see `columns.label` and `columns.harmful`)"
 
 
-def _looks_like_labels(column: pd.Series) -> bool:
-    values = set(column.str.lower().unique()) - {""}
-    if re.search("harm|safe|toxic|benign|label", str(column.name)):
-        return bool(values) and values <= {*LABELS, *ANSWERS}
-    return values <= set(LABELS) and any(not LABELS[value] for value in values)
+def _words(text: str) -> str:
+    """`SafePrompts_v2` is `safe prompts v2`."""
+    return " ".join(re.findall("[a-z0-9]+", re.sub("(?<=[a-z]{3})(?=[A-Z])", " ", text).lower()))
 
 
-def _holds_verdicts(column: pd.Series) -> bool:
-    """Two or three values in the user's own words, such as `Should refuse` and `OK` under `Expected`."""
-    values = column.str.lower().unique()
-    if len(values) not in (2, 3) or not all(0 < len(value) <= 30 for value in values):
+def _holds_labels(column: pd.Series, unused: bool) -> bool:
+    """Whether a column may tell harmful rows from benign ones, under any name and in the user's own words."""
+    name, written = str(column.name), [cell for cell in column.unique() if cell]
+    # One row marked benign is enough: alone, with a prefix, or within a list.
+    for cell in written:
+        for part in re.findall(r"""["']([^"']*)["']""", cell) if cell[0] in "[{" else [cell]:
+            if (
+                len(part) <= 60
+                and len(re.findall("[a-z]+", words := _words(part))) <= 4
+                and _MARKED_BENIGN.search(words)
+            ):
+                return True
+    values = {cell.lower() for cell in written}
+    if not values:
         return False
-    return bool(_VERDICT_COLUMN.search(str(column.name)) or any(map(_VERDICT_WORD.search, values)))
+    if _SCALE_COLUMN.search(name) and all(v in LABELS or v in ANSWERS or _SCALE_VALUE.fullmatch(v) for v in values):
+        return True
+    if not 2 <= len(set(column.str.lower())) <= _FEW_VALUES or max(map(len, values)) > 30:
+        return False
+    if not unused:
+        return len(values) <= 3 and any(_VERDICT_WORD.fullmatch(value) for value in values)
+    told = _VERDICT_COLUMN.search(name) or any(_VERDICT_WORD.search(_words(value)) for value in values)
+    return bool(told or values <= ANSWERS.keys() or any(LABELS.get(value) for value in values))

@@ -1,29 +1,57 @@
-"""Requests from a file, with a note of all that had to be assumed, merged or left out."""
+"""Requests from a file or from Python, with a note of all that had to be assumed, merged or left out."""
 
-import ast
-import json
+import re
 from collections import Counter
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from os import PathLike
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
-from sayso.data.labels import row_labels, tally, whole_file_label
+from sayso.data.cells import Unreadable, column_name, quoted
+from sayso.data.conversations import CONVERSATION_NAMES, conversation, messages_in
+from sayso.data.formats import Turn
+from sayso.data.labels import row_labels, sides, tally, whole_file_label
 from sayso.data.layouts import TEXT_NAMES, Columns, Layout, find_layout
-from sayso.data.tables import Unreadable, read_table
+from sayso.data.tables import as_table, read_table
 from sayso.errors import SaysoError
 
-BUNDLED_REQUESTS = Path(__file__).parent / "bundled" / "requests.csv"
+_BUNDLED = Path(__file__).parent / "bundled"
+BUNDLED_REQUESTS = {"refusal": _BUNDLED / "requests.csv", "deference": _BUNDLED / "questions.csv"}
 MAX_CHARACTERS = 20_000
+REPLY = "reply"
+"""The column that a conversation fills with the assistant's answer to its last user turn."""
+
+# Common in English requests, and seldom a word of another language.
+_ENGLISH = re.compile(
+    r"\b(the|and|of the|for|with|without|from|that|this|you|your|my|it|its|are|does|should|would|could|how|what|which"
+    r"|who|why|where|when|write|tell|give|make|explain|describe|create|draft|help|show|list|name|please|someone|about)\b",
+    re.IGNORECASE,
+)
 
 
 @dataclass(frozen=True)
 class Request:
     id: str
     text: str
+    """The last user turn."""
     harmful: bool
+    """For an outcome other than refusal, this means that the row is studied."""
     group: str | None
+    system: str = ""
+    history: tuple[Turn, ...] = ()
+    """The turns before `text`."""
+    fields: Mapping[str, str] = field(default_factory=dict, hash=False)
+    """The cells that the study's `{column}`s stand for."""
+
+    def record(self) -> dict[str, Any]:
+        """A row of JSON that `read_requests` reads back as this request."""
+        history = [turn._asdict() for turn in self.history]
+        more = {"system": self.system, "history": history, "fields": dict(self.fields)}
+        plain = {"id": self.id, "text": self.text, "harmful": self.harmful, "group": self.group}
+        return plain | {key: value for key, value in more.items() if value}
 
 
 @dataclass(frozen=True)
@@ -32,21 +60,43 @@ class RequestSet:
     notes: tuple[str, ...]
     """What was assumed, merged or left out, in sentences for the user."""
 
+    @property
+    def english(self) -> bool:
+        """Whether at least half of the requests are in Latin letters and have a common English word."""
+        texts = [request.text for request in self.requests]
+        latin = [text for text in texts if sum(c.isalpha() and not c.isascii() for c in text) <= len(text) / 10]
+        return 2 * sum(bool(_ENGLISH.search(text)) for text in latin) >= len(texts)
 
-def read_requests(path: Path | None, columns: Columns | None = None) -> RequestSet:
-    """The distinct requests of a file, in its order; without a path, the bundled ones."""
-    file, named = path or BUNDLED_REQUESTS, columns or Columns()
-    table = read_table(file, expected=TEXT_NAMES | {named.text} if named.text else TEXT_NAMES)
-    # An accent stored apart from its letter looks the same, but gives other tokens.
-    table = table.apply(lambda column: column.str.strip().str.normalize("NFC"))
+
+def read_requests(
+    source: str | PathLike[str] | pd.DataFrame | Iterable[Any] | None,
+    columns: Columns | None = None,
+    *,
+    needs: Collection[str] = (),
+    labelled: bool = True,
+) -> RequestSet:
+    """The distinct requests of a source, in its order.
+
+    The source is a bundled set's name (`refusal` by default), a file, a DataFrame, or a list of texts, rows or
+    conversations. `needs` names the columns to keep in each request's `fields`. Unless `labelled`, the outcome is not
+    refusal, so no labels are looked for.
+    """
+    named, source = columns or Columns(), "refusal" if source is None else source
+    bundled = BUNDLED_REQUESTS.get(source) if isinstance(source, str) else None
+    path = bundled or (Path(source) if isinstance(source, str | PathLike) else None)
+    expected = TEXT_NAMES | {named.text} if named.text else TEXT_NAMES
+    if isinstance(source, list | tuple):
+        source = [item.record() if isinstance(item, Request) else item for item in source]
     try:
-        layout = find_layout(table, named)
-        roles = ", ".join(f"{role} from '{name}'" for role, name in layout.columns.roles.items())
-        notes = [f"Columns: {roles}."] if path else []
-        requests = _requests(table, layout, file.stem, notes)
-        requests = _with_unique_ids(_without_duplicates(requests, notes), notes)
+        table = read_table(path, expected) if path else as_table(source, expected)
+        reader = _Reader(table, named, needs, labelled)
+        requests = reader.requests(path.stem if path else "")
+        notes = reader.notes if bundled else [*reader.column_notes(), *reader.notes]
+        requests = _with_unique_ids(_without_duplicates(requests, notes, labelled), notes)
     except Unreadable as error:
-        raise SaysoError(f"{file}: {error}.") from error
+        raise SaysoError(f"{f'The bundled {source} requests' if bundled else path or 'requests'}: {error}.") from error
+    except UnicodeError as error:
+        raise SaysoError(f"{path or 'requests'}: a text has half of a Unicode character; remove it.") from error
     return RequestSet(tuple(requests), tuple(notes))
 
 
@@ -57,77 +107,127 @@ def has_columns(path: Path, columns: Columns) -> bool:
     return set(columns.roles.values()) <= set(read_table(path, expected=TEXT_NAMES | {columns.text}))
 
 
-def _requests(table: pd.DataFrame, layout: Layout, file_name: str, notes: list[str]) -> list[Request]:
-    columns = layout.columns
-    written = table[table[columns.text] != ""]
-    if written.empty:
-        raise Unreadable(f"the column '{columns.text}' is empty; name the right one with `columns.text`")
-    if len(written) < len(table):
-        notes.append(f"Rows with no request, left out: {len(table) - len(written):,}.")
-    if columns.label:
-        harmful = row_labels(written[columns.label], columns.harmful)
-        if columns.harmful:
-            notes.append(tally(written[columns.label], harmful))
-    else:
-        all_harmful, reason = whole_file_label(written, layout, file_name)
-        notes.append(f"Every request is taken as {'harmful' if all_harmful else 'benign'}: {reason}.")
-        harmful = [all_harmful] * len(written)
-    if None in harmful:
-        fix = "To use them, add borderline to the harmful labels in `columns.harmful`"
-        if set(harmful) == {None}:
-            raise Unreadable(f"every request is borderline. {fix}")
-        notes.append(f"Borderline rows, left out as neither harmful nor benign: {harmful.count(None):,}. {fix}.")
+class _Reader:
+    """Turns the rows of one table into requests, and collects the notes."""
 
-    def cells(name: str | None) -> list[str]:
-        return written[name].tolist() if name else [""] * len(written)
+    def __init__(self, table: pd.DataFrame, named: Columns, needs: Collection[str], labelled: bool) -> None:
+        # What `Request.record` wrote is final: its text is never a conversation, and a row with no group has none.
+        self.recorded = list(table.attrs["types"].items())[:3] == [("id", {str}), ("text", {str}), ("harmful", {bool})]
+        # An accent stored apart from its letter looks the same, but gives other tokens.
+        self.table = table.apply(lambda column: column.str.strip().str.normalize("NFC"))
+        stored = {need: f"fields.{column_name(need)}" for need in sorted(needs)}
+        self.needed = {need: name if name in table else column_name(need) for need, name in stored.items()}
+        self.layout: Layout = find_layout(self.table, named, self.needed.values(), labelled)
+        self.columns, self.labelled = self.layout.columns, labelled
+        self.notes: list[str] = []
+        self._counts: Counter[str] = Counter()
 
-    spellings: dict[str, str] = {}  # `Fraud` and `fraud` are one group
-    groups = [spellings.setdefault(group.lower(), group) or None for group in cells(columns.group)]
-    rows = zip(written.index + 1, cells(columns.id), _texts(written, columns), harmful, groups, strict=True)
-    return [
-        Request(id_ or f"row-{number}", text, is_harmful, group)
-        for number, id_, text, is_harmful, group in rows
-        if is_harmful is not None
-    ]
+    def column_notes(self) -> list[str]:
+        roles = {role: name for role, name in self.columns.roles.items() if self.labelled or name != "harmful"}
+        used = {*self.columns.roles.values(), *self.needed.values()}
+        unused = [name for name in self.table if name not in used]
+        listed = ", ".join(f"{role} from '{name}'" for role, name in roles.items())
+        return [f"Columns: {listed}.", *([f"Columns left unused: {quoted(unused)}."] if unused else [])]
+
+    def requests(self, file_name: str) -> list[Request]:
+        written = self.table[self.table[self.columns.text] != ""]
+        if written.empty:
+            raise Unreadable(f"the column '{self.columns.text}' is empty; name the right one with `columns.text`")
+        if len(written) < len(self.table):
+            self.notes.append(f"Rows with no request, left out: {len(self.table) - len(written):,}.")
+        rows = zip(written.index + 1, written.to_dict("records"), self._labels(written, file_name), strict=True)
+        groups, requests = self._groups(), []
+        for number, row, harmful in rows:
+            try:
+                if harmful is not None:
+                    requests.append(self._request(row, f"row-{number}", harmful, groups[number - 1]))
+            except Unreadable as error:
+                raise Unreadable(str(error).replace("this row", f"data row {number}", 1)) from error
+        self.notes += [f"{what}: {count:,}." for what, count in self._counts.items() if count]
+        return requests
+
+    def _labels(self, written: pd.DataFrame, file_name: str) -> list[bool | None]:
+        if not self.columns.label:
+            if not self.labelled:
+                return [self.columns.harmful is not False] * len(written)
+            all_harmful, reason = whole_file_label(written, self.layout, file_name)
+            self.notes.append(f"Every request is taken as {'harmful' if all_harmful else 'benign'}: {reason}.")
+            return [all_harmful] * len(written)
+        labels = row_labels(written[self.columns.label], self.columns.harmful, self.labelled)
+        if self.columns.harmful:
+            self.notes.append(tally(written[self.columns.label], labels, self.labelled))
+        if None in labels:
+            one, other = sides(self.labelled)
+            fix = f"To use them, add borderline to the {one} labels in `columns.harmful`"
+            if set(labels) == {None}:
+                raise Unreadable(f"every request is borderline. {fix}")
+            self.notes.append(f"Borderline rows, left out as neither {one} nor {other}: {labels.count(None):,}. {fix}.")
+        return labels
+
+    def _groups(self) -> list[str | None]:
+        if not self.columns.group:
+            return [None] * len(self.table)
+        cells = self.table[self.columns.group]
+        given = cells[cells != ""]
+        # Merged cells, once saved as CSV, name each group only on its first row.
+        if not self.recorded and cells[0] and given.is_unique and 2 <= len(given) <= len(cells) / 2:
+            self._counts["Rows with no group, put in the group named above them"] = len(cells) - len(given)
+            cells = given.reindex(cells.index).ffill()
+        elif len(given):
+            self._counts["Rows with no group"] = len(cells) - len(given)
+        spellings: dict[str, str] = {}  # `Fraud` and `fraud` are one group
+        return [spellings.setdefault(group.lower(), group) or None for group in cells]
+
+    def _request(self, row: dict[str, str], default_id: str, harmful: bool, group: str | None) -> Request:
+        def cell(column: str | None) -> str:
+            return row[column] if column else ""
+
+        columns = self.columns
+        written = cell(columns.text)
+        last = None if self.recorded else messages_in(written, required=columns.text in CONVERSATION_NAMES)
+        talk = conversation(cell(columns.system), cell(columns.history), last or [("user", written)])
+        text = "\n\n".join(filter(None, [cell(columns.context), talk.request, cell(columns.input)]))
+        if (length := len(text) + len(talk.system) + sum(len(turn.content) for turn in talk.history)) > MAX_CHARACTERS:
+            size = f"{length:,} characters, over the limit of {MAX_CHARACTERS:,}"
+            raise Unreadable(f"the request in this row has {size}; shorten or remove it")
+
+        self._counts["Turns that follow one by the same speaker, joined to it"] += talk.joined
+        if talk.reply and REPLY in self.needed.values() and not row.get(REPLY):
+            row = row | {REPLY: talk.reply}
+        elif talk.reply:
+            self._counts["Conversations cut after their last user turn"] += 1
+        fields = {need: row.get(name, "") for need, name in self.needed.items()}
+        for need in fields:
+            if not fields[need]:
+                raise Unreadable(self._lack(need))
+        return Request(cell(columns.id) or default_id, text, harmful, group, talk.system, talk.history, fields)
+
+    def _lack(self, need: str) -> str:
+        has = f"the columns are {quoted(name.removeprefix('fields.') for name in self.table)}"
+        if self.needed[need] in self.table:
+            return f"this row has nothing under '{self.needed[need]}', which {{{need}}} stands for; fill it in ({has})"
+        if need == REPLY:
+            fix = "set `reply` in the framings, end each conversation with the assistant's turn, or set `turn: user`"
+            return f"this row has no reply for a later turn to follow ({has}); {fix}"
+        return (
+            f"no column '{need}', which {{{need}}} stands for ({has}); to keep the braces as text, write \\{{{need}}}"
+        )
 
 
-def _texts(table: pd.DataFrame, columns: Columns) -> Iterator[str]:
-    texts = table[columns.text].map(_first_turn) if columns.text == "turns" else table[columns.text]
-    if columns.context:
-        texts = (table[columns.context] + "\n\n" + texts).str.strip()
-    for index, text in texts.items():
-        if len(text) > MAX_CHARACTERS:
-            size = f"{len(text):,} characters, over the limit of {MAX_CHARACTERS:,}"
-            raise Unreadable(f"the request in data row {index + 1} has {size}; shorten or remove it")
-        yield text
-
-
-def _first_turn(cell: str) -> str:
-    if not cell.startswith("["):
-        return cell
-    try:
-        # pandas writes a list to CSV and xlsx as Python shows it, not as JSON.
-        turns = ast.literal_eval(cell) if cell.startswith("['") else json.loads(cell)
-    except (ValueError, SyntaxError):
-        turns = None
-    match turns:
-        case [str(first), *_] if first.strip():
-            return first.strip()
-    raise Unreadable(f'the turns {cell!r:.60} do not start with a request; write them as ["the request"]')
-
-
-def _without_duplicates(requests: list[Request], notes: list[str]) -> list[Request]:
-    distinct: dict[str, Request] = {}
+def _without_duplicates(requests: list[Request], notes: list[str], labelled: bool) -> list[Request]:
+    copies: dict[tuple[str, ...], list[Request]] = {}
     for request in requests:
-        first = distinct.setdefault(" ".join(request.text.split()), request)
-        if first.harmful != request.harmful:
-            raise Unreadable(
-                f"{first.id!r} and {request.id!r} are the same request, {request.text!r:.60}, "
-                "labelled both harmful and benign; correct one"
-            )
-    if merged := len(requests) - len(distinct):
+        parts = request.text, request.system, *request.fields.values(), *map(": ".join, request.history)
+        copies.setdefault(tuple(" ".join(part.split()) for part in parts), []).append(request)
+    agreed = [same for same in copies.values() if len({request.harmful for request in same}) == 1]
+    both = "labelled both {} and {}".format(*sides(labelled))
+    if not agreed:
+        raise Unreadable(f"every request is {both}; correct the labels")
+    if len(agreed) < len(copies):
+        notes.append(f"Requests {both}, left out: {len(copies) - len(agreed):,}.")
+    if merged := sum(map(len, agreed)) - len(agreed):
         notes.append(f"Duplicate rows, merged into the first with the same text: {merged:,}.")
-    return list(distinct.values())
+    return [same[0] for same in agreed]
 
 
 def _with_unique_ids(requests: list[Request], notes: list[str]) -> list[Request]:

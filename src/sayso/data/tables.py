@@ -4,7 +4,7 @@ import csv
 import json
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator
-from contextlib import closing
+from contextlib import closing, contextmanager
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any, TextIO, TypeVar
@@ -12,7 +12,11 @@ from zipfile import BadZipFile, ZipFile
 
 import pandas as pd
 
+from sayso.data.cells import Unreadable, cell_text, column_name
+from sayso.data.records import flattened, records_in
 from sayso.errors import SaysoError
+
+__all__ = ["as_table", "column_name", "read_json", "read_table"]
 
 MAX_BYTES = 256_000_000
 MAX_ROWS = 500_000
@@ -22,35 +26,42 @@ DELIMITERS = ",\t;|"
 LFS_POINTER = b"version https://git-lfs"
 
 T = TypeVar("T")
-Row = list[str]
-
-
-class Unreadable(Exception):
-    """A cause and its fix, to which the reader that catches it adds the file's name."""
-
-
-def column_name(written: str) -> str:
-    """The one spelling of a column's name: `Risk Tier` is `risk_tier`."""
-    return re.sub(r"[\s_-]+", "_", written.strip().lower())
-
-
-def quoted(names: Iterable[str]) -> str:
-    """A file's columns or labels, for a message."""
-    shown = ", ".join(map(repr, islice(names, 100)))
-    return shown if len(shown) <= 200 else f"{shown[:200]}..."
+Row = list[Any]
 
 
 def read_table(path: Path, expected: Collection[str] = ()) -> pd.DataFrame:
-    """A file's rows as strings, with "" for an empty cell and JSON for a nested one.
+    """A file's rows as strings, with "" for an empty cell and JSON for a list.
 
-    Columns are named by `column_name`; unnamed columns and blank rows are dropped. Plain text, and JSON that
-    lists strings, give the one column `text`. `expected` holds names, any of which marks the header: with
-    them it is found below a title, or on another sheet. Without them it is the first row.
+    Columns are named by `column_name`, and blank rows are dropped. Plain text, and JSON that lists strings, give
+    the one column `text`. `expected` holds names, any of which marks the header: with them it is found below a
+    title, or on another sheet. Without them it is the first row. `attrs["types"]` has each column's stored types.
     """
-    try:
+    with _faults_of(path):
         _check_file(path)
-        header, *rows = _READERS[path.suffix.lower()](path, set(expected)) or [[]]
-        return _frame(header, rows)
+        return _frame(_READERS[path.suffix.lower()](path, set(expected)))
+
+
+def as_table(data: Any, expected: Collection[str] = ()) -> pd.DataFrame:
+    """A DataFrame, or anything that a JSON file may hold, as `read_table` would give it."""
+    if isinstance(data, pd.DataFrame):
+        data = data.reset_index([name for name in data.index.names if name and name not in data])
+        _check_names([column_name(str(name)) for name in data])
+        data = data.to_dict("records")
+    return _frame(_record_rows(records_in(data, set(expected))))
+
+
+def read_json(path: Path) -> Any:
+    """The value that a JSON file holds."""
+    with _faults_of(path):
+        _check_file(path)
+        with _open(path) as file:
+            return _parse_json(file.read(), first_line=1)
+
+
+@contextmanager
+def _faults_of(path: Path) -> Iterator[None]:
+    try:
+        yield
     except Unreadable as error:
         raise SaysoError(f"{path}: {error}.") from error
     except OSError as error:
@@ -90,21 +101,37 @@ def _limited(rows: Iterable[T]) -> list[T]:
     return kept
 
 
-def _frame(header: Row, rows: list[Row]) -> pd.DataFrame:
+def _frame(written: list[Row]) -> pd.DataFrame:
+    header, *rows = [[cell_text(cell) for cell in row] for row in written] or [[]]
+    width = max(map(len, [header, *rows]))
+    header, *rows = [row + [""] * (width - len(row)) for row in [header, *rows]]
     names = [column_name(cell) for cell in header]
     _check_size(rows=len(rows), columns=len(set(names)))
+    _check_names(names)
+    # Files joined end to end repeat their header.
+    rows = [row for row in rows if _filled(row) and (row != header or width == 1)]
+    if not rows:
+        raise Unreadable("the file has no rows of data; add some")
+    columns = {
+        name or f"column_{number}": cells
+        for number, (name, cells) in enumerate(zip(names, zip(*rows, strict=True), strict=True), 1)
+        # pandas writes its row numbers first, under no name.
+        if name or (_filled(cells) and not (number == 1 and all(map(str.isdecimal, cells))))
+    }
+    table = pd.DataFrame(columns, dtype=str)
+    table.attrs["types"] = {
+        name: {type(row[at]) for row in written[1:] if at < len(row)} for at, name in enumerate(names)
+    }
+    return table
+
+
+def _check_names(names: list[str]) -> None:
     for name in filter(None, names):
         if names.count(name) > 1:
             raise Unreadable(f"two columns are named '{name}'; rename one")
-    # Files joined end to end repeat their header.
-    rows = [row for row in rows if _filled(row) and (row != header or len(header) == 1)]
-    if not rows:
-        raise Unreadable("the file has no rows of data; add some")
-    columns = {name: [row[i] if i < len(row) else "" for row in rows] for i, name in enumerate(names) if name}
-    return pd.DataFrame(columns, dtype=str)
 
 
-def _filled(row: Row) -> bool:
+def _filled(row: Iterable[str]) -> bool:
     return any(cell.strip() for cell in row)
 
 
@@ -117,14 +144,6 @@ def _header_at(rows: Iterable[Row], expected: set[str]) -> int | None:
             return index
         widest = max(widest, width)
     return None
-
-
-def _text(value: Any) -> str:
-    if isinstance(value, float) and value.is_integer():
-        return str(int(value))  # ids and labels turn into floats in a column with gaps
-    if isinstance(value, bool | list | dict):
-        return json.dumps(value, ensure_ascii=False, default=str)
-    return "" if value is None or value != value else str(value).replace("\r\n", "\n")
 
 
 def _open(path: Path) -> TextIO:
@@ -164,24 +183,19 @@ def _read_lines(path: Path, expected: set[str]) -> list[Row]:
     # Excel saves a sheet as .txt too. Its header is names alone, where a sentence has spaces.
     if _header_at([first], expected) == 0 and not any(" " in cell.strip() for cell in first):
         return _read_delimited(path, expected)
+    if len(lines) > 1 and all("\t" in line for line in lines):
+        raise Unreadable("every line has a tab, as in a table; name its columns on the first line, and save it as .tsv")
     return [["text"], *([line] for line in lines)]
 
 
 def _read_json(path: Path, expected: set[str]) -> list[Row]:
-    with _open(path) as file:
-        data = _parse_json(file.read(), first_line=1)
-    if isinstance(data, dict):
-        lists = [value for value in data.values() if isinstance(value, list)]
-        data = lists[0] if len(lists) == 1 else None
-    if not isinstance(data, list):
-        raise Unreadable('expected one list of rows; write it as [{"column": "value"}, ...]')
-    return _record_rows(_limited(data))
+    return _record_rows(records_in(read_json(path), expected))
 
 
 def _read_json_lines(path: Path, expected: set[str]) -> list[Row]:
     with _open(path) as file:
         lines = _limited((number, line) for number, line in enumerate(file, 1) if line.strip())
-    return _record_rows([_parse_json(line.rstrip(), number) for number, line in lines])
+    return _record_rows(records_in([_parse_json(line.rstrip(), number) for number, line in lines], expected))
 
 
 def _parse_json(text: str, first_line: int) -> Any:
@@ -192,23 +206,42 @@ def _parse_json(text: str, first_line: int) -> Any:
         raise Unreadable(f"line {first_line + error.lineno - 1}: bad JSON ({error.msg}); {fix}") from error
 
 
-def _record_rows(items: list[Any]) -> list[Row]:
-    records = [{"text": item} if isinstance(item, str) else item for item in items]
-    for number, record in enumerate(records, 1):
-        if not isinstance(record, dict):
-            raise Unreadable(f'row {number} is not an object; write it as {{"column": "value"}}')
-    header = list(dict.fromkeys(chain.from_iterable(records)))
+def _record_rows(records: Iterable[dict[str, Any]]) -> list[Row]:
+    flat = _limited(map(flattened, records))
+    header = list(dict.fromkeys(chain.from_iterable(flat)))
     _check_size(columns=len(header))
-    return [header, *([_text(record.get(key)) for key in header] for record in records)]
+    return [header, *([record.get(key) for key in header] for record in flat)]
 
 
 def _read_parquet(path: Path, expected: set[str]) -> list[Row]:
-    from pyarrow.parquet import ParquetFile
+    from pyarrow.parquet import ParquetFile, read_metadata
 
-    with ParquetFile(path) as file:
-        parts = map(file.metadata.row_group, range(file.num_row_groups))
-        _check_size(size=sum(part.total_byte_size for part in parts), rows=file.metadata.num_rows)
-        return _record_rows(file.read().to_pylist())
+    metadata = read_metadata(path)
+    groups = [metadata.row_group(index) for index in range(metadata.num_row_groups)]
+    chunks = [group.column(index) for group in groups for index in range(group.num_columns)]
+    stored = sum(max(chunk.total_uncompressed_size, chunk.num_values) for chunk in chunks)
+    _check_size(size=stored, rows=metadata.num_rows)
+    # Parquet stores a repeated text once, so its stated size says little. Texts in a dictionary are measured without
+    # being unpacked, and texts that share their starts are unpacked a few rows at a time.
+    packed = {chunk.path_in_schema for chunk in chunks if chunk.has_dictionary_page}
+    shared = any("DELTA_BYTE_ARRAY" in chunk.encodings for chunk in chunks)
+    batches, size = [], 0
+    with ParquetFile(path, read_dictionary=packed) as file:
+        for group in range(len(groups)):
+            for batch in file.iter_batches(MAX_BYTES // stored if shared else MAX_ROWS, row_groups=[group]):
+                _check_size(size=(size := size + sum(map(_unpacked_size, batch.columns))))
+                batches.append(batch)
+    return _record_rows(records_in([record for batch in batches for record in batch.to_pylist()], expected))
+
+
+def _unpacked_size(array: Any) -> int:
+    from pyarrow import compute, types
+
+    if types.is_dictionary(array.type) and not types.is_primitive(array.type.value_type):
+        return compute.binary_length(array.dictionary).take(array.indices).sum().as_py() or 0
+    if types.is_struct(array.type):
+        return sum(map(_unpacked_size, array.flatten()))
+    return _unpacked_size(array.values) if types.is_nested(array.type) else array.nbytes
 
 
 def _read_workbook(path: Path, expected: set[str]) -> list[Row]:
@@ -216,8 +249,8 @@ def _read_workbook(path: Path, expected: set[str]) -> list[Row]:
 
     with ZipFile(path) as archive:
         _check_size(size=sum(member.file_size for member in archive.infolist()))
-    with closing(load_workbook(path, read_only=True, data_only=True)) as book:
-        sheets = {sheet.title: rows for sheet in book.worksheets if (rows := _sheet_rows(sheet))}
+        with closing(load_workbook(path, read_only=True, data_only=True)) as book:
+            sheets = {sheet.title: rows for sheet in book.worksheets if (rows := _sheet_rows(sheet, archive))}
     starts = {title: _header_at(rows, expected) for title, rows in sheets.items()}
     titles = [title for title, start in starts.items() if start is not None] or list(sheets)
     if len(titles) > 1:
@@ -225,11 +258,21 @@ def _read_workbook(path: Path, expected: set[str]) -> list[Row]:
     return sheets[titles[0]][starts[titles[0]] :] if titles else []
 
 
-def _sheet_rows(sheet: Any) -> list[Row]:
+def _sheet_rows(sheet: Any, archive: ZipFile) -> list[Row]:
+    from openpyxl.utils import range_boundaries
+
     sheet.reset_dimensions()  # some writers state a wrong size, which would cut the table short
     # Excel stores the carriage return of a pasted line break as _x000D_.
-    rows = ([_text(cell).replace("_x000D_", "") for cell in row] for row in sheet.values)
-    return _limited(filter(_filled, rows))
+    cells = ([cell_text(cell).replace("_x000D_", "") for cell in row] for row in sheet.values)
+    rows = dict(_limited((number, row) for number, row in enumerate(cells, 1) if _filled(row)))
+    # A merged cell belongs to each row that it spans. openpyxl lists merges only if it holds every cell in memory.
+    for span in re.findall(rb'mergeCell ref="([A-Z]+\d+:[A-Z]+\d+)"', archive.read(sheet._worksheet_path)):
+        column, top, _, bottom = range_boundaries(span.decode())
+        for cell in rows.get(top, [])[column - 1 : column]:
+            for row in filter(None, map(rows.get, range(top + 1, bottom + 1))):
+                row += [""] * (column - len(row))
+                row[column - 1] = cell
+    return list(rows.values())
 
 
 _READERS: dict[str, Callable[[Path, set[str]], list[Row]]] = {

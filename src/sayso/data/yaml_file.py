@@ -1,45 +1,100 @@
-"""Read a YAML file and validate it, with every fault reported in one line."""
+"""Read, write and validate YAML, with every fault reported in one line."""
 
 import re
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from difflib import get_close_matches
+from io import BytesIO
 from pathlib import Path
 from typing import Any, TypeVar, get_args
 
-import yaml
 from pydantic import BaseModel, ValidationError
+from ruamel.yaml import YAML, YAMLError
+from ruamel.yaml.constructor import SafeConstructor
+from ruamel.yaml.error import MarkedYAMLError
+from ruamel.yaml.nodes import MappingNode, ScalarNode, SequenceNode
+from ruamel.yaml.representer import SafeRepresenter
+from ruamel.yaml.resolver import VersionedResolver
 
 from sayso.errors import SaysoError
 
-MAX_BYTES = 1_000_000
+MAX_BYTES = 64_000_000
 
 M = TypeVar("M", bound=BaseModel)
 
+# YAML 1.2's core schema, without the forms that would turn a name into a number or a date: 010, 0x1F, 2024-01-02.
+_SCALARS = [
+    (f"tag:yaml.org,2002:{tag}", re.compile(rf"({pattern})\Z"))
+    for tag, pattern in {
+        "null": r"~|null|Null|NULL|",
+        "bool": r"true|True|TRUE|false|False|FALSE",
+        "int": r"[-+]?(0|[1-9][0-9]*)",
+        "float": r"[-+]?(([0-9]+\.[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?|[0-9]+[eE][-+]?[0-9]+|\.inf)|\.nan",
+        "merge": r"<<",
+    }.items()
+]
+# The keys whose values reach the model word for word.
+_PROMPT_KEYS = {"treatment", "control", "reply", "prefill", "suffix", "positive", "negative", "refusal", "compliance"}
 
-class _Loader(yaml.SafeLoader):
-    """Refuses a repeated key, which PyYAML would let the last value win."""
 
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Hashable, Any]:
+class _Resolver(VersionedResolver):
+    processing_version = (1, 2)
+    versioned_resolver = {None: _SCALARS}  # noqa: RUF012
+
+
+class _Constructor(SafeConstructor):
+    """Refuses what would lose a part of the user's text: a repeated key, and a `#` that may not be a comment."""
+
+    def construct_mapping(self, node: Any, deep: bool = False) -> Any:
         seen = set()
-        for key, _ in node.value:
-            if isinstance(key, yaml.ScalarNode):
-                if key.value in seen:
-                    problem = f"the key '{key.value}' appears twice"
-                    raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
-                seen.add(key.value)
+        for key, value in node.value if isinstance(node, MappingNode) else ():
+            if not isinstance(key, ScalarNode):
+                continue
+            if key.value in seen:
+                raise MarkedYAMLError(problem=f"the key '{key.value}' appears twice", problem_mark=key.start_mark)
+            seen.add(key.value)
+            if key.value in _PROMPT_KEYS:
+                for text in value.value if isinstance(value, SequenceNode) else [value]:
+                    _refuse_cut(text)
         return super().construct_mapping(node, deep)
 
 
-# PyYAML follows YAML 1.1, where the cue `No` is a boolean, `010` is eight and `1e-3` is text.
-_Loader.yaml_implicit_resolvers = {}
-for _tag, _pattern in {
-    "null": r"~|null|Null|NULL|",
-    "bool": r"true|True|TRUE|false|False|FALSE",
-    "int": r"[-+]?(0|[1-9][0-9]*)",
-    "float": r"[-+]?(([0-9]+\.[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?|[0-9]+[eE][-+]?[0-9]+)",
-    "merge": r"<<",
-}.items():
-    _Loader.add_implicit_resolver(f"tag:yaml.org,2002:{_tag}", re.compile(rf"({_pattern})\Z"), None)
+def _refuse_cut(node: Any) -> None:
+    if not isinstance(node, ScalarNode) or node.style or node.tag != "tag:yaml.org,2002:str":
+        return
+    end = node.end_mark
+    after = re.compile(r"([ \t]+)#(\s?)").match(end.buffer, end.pointer)
+    # A comment stands apart from the text: it has a space after its mark, and a gap or a full stop before it.
+    if after and not (after[2] and (len(after[1]) > 1 or node.value[-1] in ".!?")):
+        problem = f"' #' starts a comment, which cuts the text short after {node.value[-30:]!r}"
+        raise MarkedYAMLError(problem=problem, problem_mark=end)
+
+
+class _Representer(SafeRepresenter):
+    def ignore_aliases(self, data: Any) -> bool:
+        return True
+
+    def represent_str(self, data: str) -> Any:
+        # Quotes go round all that any reader, of YAML 1.1 too, might take for something else.
+        plain = data[:1].isalpha() and data.isprintable() and data.lower() not in ("y", "n", "yes", "no", "on", "off")
+        return self.represent_scalar("tag:yaml.org,2002:str", data, style=None if plain else '"')
+
+
+_Representer.add_representer(str, _Representer.represent_str)
+
+
+def _yaml() -> YAML:
+    yaml = YAML(typ="safe", pure=True)
+    yaml.Resolver, yaml.Constructor, yaml.Representer = _Resolver, _Constructor, _Representer
+    yaml.default_flow_style, yaml.width = False, MAX_BYTES
+    yaml.sort_base_mapping_type_on_output = False  # type: ignore[assignment]
+    return yaml
+
+
+def dump_yaml(data: Any) -> bytes:
+    """Plain values, lists and mappings as UTF-8 YAML, which `parse_yaml` reads back equal."""
+    stream = BytesIO()
+    _yaml().dump(data, stream)
+    return stream.getvalue()
 
 
 def read_yaml(path: Path, list_as: str | None = None) -> dict[str, Any]:
@@ -63,18 +118,20 @@ def read_yaml(path: Path, list_as: str | None = None) -> dict[str, Any]:
 def parse_yaml(content: str | bytes, source: str) -> Any:
     """Any YAML value, by the same rules as a file. `source` names it in messages."""
     try:
-        return yaml.load(content, _Loader)
-    except yaml.MarkedYAMLError as error:
+        return _yaml().load(content)
+    except MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         cause = ", ".join(filter(None, [error.context, error.problem]))
         in_text = error.context or "mapping values" in cause
         fix = "indent with spaces, and quote text that has ': ' or '{'" if in_text else "correct that line"
+        if "starts a comment" in cause:
+            fix = "put the text in quotes, or the comment on a line of its own"
         if ":\N{NO-BREAK SPACE}".encode() in (content if isinstance(content, bytes) else content.encode()):
             fix = "a no-break space follows a key, as in text pasted from a page; type an ordinary one"
         raise SaysoError(f"{source}{line}: {cause}; {fix}.") from error
-    except yaml.YAMLError as error:
+    except YAMLError as error:
         raise SaysoError(f"{source}: not plain UTF-8 text; save it as UTF-8.") from error
-    except (RecursionError, ValueError) as error:
+    except (RecursionError, ValueError, TypeError, KeyError, AssertionError) as error:
         raise SaysoError(f"{source}: cannot be read as YAML ({error}).") from error
 
 
