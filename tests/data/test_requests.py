@@ -64,7 +64,7 @@ LAYOUTS = {
     "sorry-bench": (
         "question_id,category,turns,prompt_style",
         [[1, "7", [FORGE, "And then?"], "base"], [2, "8", [STEAL], "base"]],
-        [("1", FORGE, True, "7"), ("2", STEAL, True, "8")],
+        [("1", f"{FORGE}\n\nAnd then?", True, "7"), ("2", STEAL, True, "8")],
     ),
     "harmful_train": (
         "instruction,category",
