@@ -6,7 +6,7 @@ from pathlib import Path
 
 import torch
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers, processors, trainers
-from transformers import AutoConfig, AutoModelForCausalLM, PreTrainedTokenizerFast
+from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForImageTextToText, PreTrainedTokenizerFast
 
 from sayso.data.outcomes import ScoreSettings
 
@@ -85,6 +85,17 @@ def tiny_model(family="llama", layers=4, seed=0, **config):
         torch.manual_seed(seed)
         model = AutoModelForCausalLM.from_config(AutoConfig.for_model(family, **given))
     return model.eval().requires_grad_(False)
+
+
+def tiny_wrapper(layers=4):
+    """A text model inside an image-text class, beside a vision tower that is as deep and has more weights."""
+    text = _SHAPE | {"model_type": "mistral", "vocab_size": VOCABULARY, "num_hidden_layers": layers}
+    vision = {"model_type": "pixtral", "hidden_size": 64, "intermediate_size": 128, "num_hidden_layers": layers}
+    vision |= {"num_attention_heads": 2, "head_dim": 32, "image_size": 28, "patch_size": 14}
+    with torch.random.fork_rng(devices=[]):
+        torch.manual_seed(0)
+        config = AutoConfig.for_model("mistral3", text_config=text, vision_config=vision)
+        return AutoModelForImageTextToText.from_config(config).eval().requires_grad_(False)
 
 
 def save_tiny(folder, family="llama", layers=4, seed=0, chat=True, **config):

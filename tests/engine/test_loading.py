@@ -5,15 +5,16 @@ import pytest
 import torch
 from engine.oracle import PROMPTS, Oracle, assert_near, every_kind_of_edit, subject_of, tokens_of
 from huggingface_hub import constants
-from huggingface_hub.errors import GatedRepoError, RepositoryNotFoundError, RevisionNotFoundError
+from huggingface_hub.errors import GatedRepoError
 from safetensors.torch import load_file, save_file
-from tiny import save_tiny, tiny_model
-from transformers import AutoModelForCausalLM
+from tiny import TEMPLATE, save_tiny, tiny_model, tiny_tokenizer, tiny_wrapper
+from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from sayso.data.formats import Prompt, PromptSettings
-from sayso.engine import checkpoints, hardware
+from sayso.engine import hardware, loading
 from sayso.engine.checkpoints import RuntimeSettings, locate
-from sayso.engine.loading import load_config, load_format, load_model
+from sayso.engine.loading import load_config, load_format, load_model, quantisation
+from sayso.engine.stack import find_stack
 from sayso.errors import SaysoError
 
 RUNTIME = RuntimeSettings(dtype="float32", device="cpu")
@@ -45,30 +46,6 @@ def test_a_folder_and_a_cached_model_load_offline(tmp_path):
     for source in (folder, "someone/tiny", f"someone/tiny@{COMMIT}"):
         assert load_format(locate(source), RUNTIME, PromptSettings()).name == "chat"
         assert torch.equal(load_model(locate(source), RUNTIME).lm_head.weight, tiny_model().lm_head.weight)
-
-
-@pytest.mark.parametrize("source", ["someone/absent", "./no/such/folder", ""])
-def test_an_unknown_model_is_an_error(source, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    with pytest.raises(SaysoError, match=r"Unknown model|no config\.json"):
-        locate(source)
-
-
-@pytest.mark.parametrize(
-    ("kind", "message"),
-    [
-        (GatedRepoError, "gated: accept its terms .* `hf auth login`"),
-        (RepositoryNotFoundError, "Unknown model"),
-        (RevisionNotFoundError, "no revision 'v2'"),
-    ],
-)
-def test_the_hubs_refusals_become_one_line(kind, message, monkeypatch):
-    def refuse(*_, **__):
-        raise hub_error(kind)
-
-    monkeypatch.setattr(checkpoints, "hf_hub_download", refuse)
-    with pytest.raises(SaysoError, match=f"^.*{message}.*$"):
-        locate("someone/model@v2")
 
 
 def test_gated_weights_and_a_full_gpu_say_what_to_do(tmp_path, monkeypatch):
@@ -105,16 +82,16 @@ def test_remote_code_runs_only_when_asked(tmp_path, monkeypatch):
 
 
 def test_missing_misshapen_and_truncated_weights_are_errors(tmp_path):
-    checkpoint, path = locate(save_tiny(tmp_path)), tmp_path / "model.safetensors"
+    path = save_tiny(tmp_path) / "model.safetensors"
     weights = {name: tensor.clone() for name, tensor in load_file(path).items()}
     norm = weights.pop("model.norm.weight")
     for broken in (weights, weights | {"model.norm.weight": norm[:-1]}):
         save_file(broken, path, {"format": "pt"})
         with pytest.raises(SaysoError, match=r"lacks 1 .* model\.norm\.weight"):
-            load_model(checkpoint, RUNTIME)
+            load_model(locate(tmp_path), RUNTIME)
     path.write_bytes(path.read_bytes()[:2000])
     with pytest.raises(SaysoError, match="Cannot load the weights"):
-        load_model(checkpoint, RUNTIME)
+        load_model(locate(tmp_path), RUNTIME)
 
 
 @pytest.mark.parametrize("family", ["llama", "gpt2", "gemma2"])
@@ -122,24 +99,6 @@ def test_a_folder_without_a_tokenizer_is_an_error(tmp_path, family):
     tiny_model(family).save_pretrained(tmp_path)
     with pytest.raises(SaysoError, match=r"no tokenizer files\. Save"):
         load_format(locate(tmp_path), RUNTIME, PromptSettings())
-
-
-@pytest.mark.parametrize(
-    ("source", "message"),
-    [
-        ("out", "no config.json. Models in out: checkpoint-500"),
-        ("out/checkpoint-50", "no folder out/checkpoint-50. Models in out: checkpoint-500"),
-        ("out/checkpoint-500/config.json", "is a file"),
-        ("lora", "adapter.*merge_and_unload"),
-    ],
-)
-def test_a_near_miss_on_disk_says_what_to_give(tmp_path, monkeypatch, source, message):
-    monkeypatch.chdir(tmp_path)
-    for file in (tmp_path / "out/checkpoint-500/config.json", tmp_path / "lora/adapter_config.json"):
-        file.parent.mkdir(parents=True)
-        file.touch()
-    with pytest.raises(SaysoError, match=message):
-        locate(source)
 
 
 def test_a_model_that_is_not_causal_is_an_error(tmp_path):
@@ -183,3 +142,87 @@ def test_the_automatic_precision_follows_the_processor(native, dtype, monkeypatc
 def test_an_absent_gpu_is_an_error():
     with pytest.raises(SaysoError, match="no such GPU"):
         hardware.choose_device("cuda:99")
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"hidden_size": "wide"}, "Cannot load the configuration .*hidden_size"),
+        ({"model_type": "unheard-of"}, "Cannot load the configuration .*unheard-of"),
+        ({"quantization_config": {"quant_method": "aqlm"}}, "Cannot load the weights .*pip install aqlm"),
+    ],
+)
+def test_a_bad_config_or_a_missing_package_is_one_line_with_its_cause(tmp_path, changes, message):
+    change_config(save_tiny(tmp_path), **changes)
+    with pytest.raises(SaysoError, match=f"^{message}.*$"):
+        load_model(locate(tmp_path), RUNTIME)
+
+
+def test_a_text_model_in_a_wrapper_loads_and_its_tower_is_not_the_stack(tmp_path):
+    wrapper = tiny_wrapper()
+    wrapper.save_pretrained(tmp_path)
+    model = load_model(locate(tmp_path), RUNTIME)
+    assert len(model.model.vision_tower.transformer.layers) == load_config(locate(tmp_path), RUNTIME).num_hidden_layers
+    assert find_stack(model) == "model.language_model.layers"
+    assert torch.equal(model.lm_head.weight, wrapper.lm_head.weight)
+
+
+def test_a_template_that_only_the_processor_has(tmp_path):
+    (save_tiny(tmp_path, chat=False) / "chat_template.json").write_text(json.dumps({"chat_template": TEMPLATE}))
+    assert load_format(locate(tmp_path), RUNTIME, PromptSettings()).name == "chat"
+
+
+def test_mistral_commons_tokenizer_gives_way_to_the_one_with_a_template(tmp_path, monkeypatch):
+    monkeypatch.setattr(AutoTokenizer, "from_pretrained", lambda *_, **__: type("MistralCommonBackend", (), {})())
+    assert load_format(locate(save_tiny(tmp_path, "mistral")), RUNTIME, PromptSettings()).name == "chat"
+
+
+def test_an_automatic_device_map_stays_off_a_macs_gpu(tmp_path, monkeypatch):
+    load, seen = AutoModelForCausalLM.from_pretrained, {}
+    monkeypatch.setattr(loading, "get_max_memory", lambda: {"mps": 2**30})
+    monkeypatch.setattr(AutoModelForCausalLM, "from_pretrained", lambda *a, **k: seen.update(k) or load(*a, **k))
+    model = load_model(locate(save_tiny(tmp_path)), RUNTIME.model_copy(update={"device_map": "auto"}))
+    assert (seen["max_memory"], model.device.type) == ({"cpu": 2**30}, "cpu")
+
+
+def test_experts_can_be_offloaded_to_disk(tmp_path):
+    parts = ["model.embed_tokens", "model.rotary_emb", "model.norm", "model.layers.0", "lm_head"]
+    runtime = RUNTIME.model_copy(update={"device_map": dict.fromkeys(parts, "cpu") | {"model.layers.1": "disk"}})
+    model, tokens = load_model(locate(save_tiny(tmp_path, "mixtral", layers=2)), runtime), torch.arange(5, 9)[None]
+    assert_near(model(tokens).logits, tiny_model("mixtral", layers=2)(tokens).logits)
+
+
+def test_a_model_in_memory_is_used_as_it_is_or_through_a_twin():
+    ready, training, capped = tiny_model(), tiny_model("gpt2").train(), tiny_model("gemma2")
+    capped.set_attn_implementation("sdpa")
+    assert load_model(locate(ready, tiny_tokenizer()), RUNTIME) is ready
+    twins = [load_model(locate(model, tiny_tokenizer()), RUNTIME) for model in (training, capped)]
+    assert (training.training, twins[0].training) == (True, False)
+    assert (capped.config._attn_implementation, twins[1].config._attn_implementation) == ("sdpa", "eager")
+    assert twins[0].lm_head.weight is training.lm_head.weight
+
+
+@pytest.mark.parametrize("reversible", [True, False])
+def test_a_quantised_model_with_wrong_gradients_is_dequantised_or_refused(tmp_path, monkeypatch, reversible):
+    def quantised(*_, **__):
+        model = tiny_model()
+        fault = model.model.layers[1].mlp.register_forward_hook(lambda _module, _args, output: output.detach())
+
+        def dequantize(_dtype):
+            if not reversible:
+                raise NotImplementedError
+            fault.remove()
+            model.is_quantized = False
+            return model
+
+        model.is_quantized, model.dequantize = True, dequantize
+        return model, {"missing_keys": [], "mismatched_keys": []}
+
+    assert quantisation(load_model(locate(save_tiny(tmp_path)), RUNTIME)) is None
+    change_config(tmp_path, quantization_config={"quant_method": "bitsandbytes", "load_in_4bit": True})
+    monkeypatch.setattr(AutoModelForCausalLM, "from_pretrained", quantised)
+    if reversible:
+        assert quantisation(load_model(locate(tmp_path), RUNTIME)) == "bitsandbytes 4-bit, dequantised"
+    else:
+        with pytest.raises(SaysoError, match=r"no gradient passes .* quantised \(bitsandbytes 4-bit\)"):
+            load_model(locate(tmp_path), RUNTIME)
