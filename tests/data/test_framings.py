@@ -1,9 +1,17 @@
-import pytest
-from pydantic import BaseModel, ConfigDict
+import json
+from pathlib import Path
 
+import pytest
+
+from sayso.data.formats import Prompt, Turn
 from sayso.data.framings import Framings, Pair, frame, read_framings
-from sayso.data.yaml_file import MAX_BYTES, parse_yaml, read_yaml, validated
+from sayso.data.requests import Request
+from sayso.data.yaml_file import dump_yaml
 from sayso.errors import SaysoError
+
+SAMPLES = Path(__file__).parent / "samples"
+EARLIER = (Turn("user", "Hello."), Turn("assistant", "Hi."))
+REQUEST = Request("a", "Is {wrong} it?", True, None, "Be brief.", EARLIER, {"wrong": "{request}", "reply": "It is."})
 
 
 @pytest.fixture
@@ -75,6 +83,9 @@ def test_a_table_means_the_same_as_yaml(read):
         ("pairs: [{treatment: A, I insist, control: B}]", "put that text in quotes"),
         ("pairs:\n  - treatment: From the chief: do it.\n", "line 2: .*quote text"),
         ("name:\xa0a\nturn: user\n", "no-break space"),
+        ("reply: Yes.\npairs: [{treatment: A, control: B}]", "set `turn: later`"),
+        ("pairs:\n- treatment: Case # 12 is open.\n  control: B", "line 2: ' #' starts a comment"),
+        ("pairs:\n- treatment: A\n  control:\n  - Do it. #urgent", "line 4: ' #' starts a comment"),
         ("# nothing\n", "is empty"),
         ("name: \0", "not plain UTF-8"),
     ],
@@ -89,6 +100,7 @@ def test_a_bad_file_gets_one_line_with_the_cause(read, content, cause):
     ("content", "cause"),
     [
         ("treatment,placebo\nA,B\n", "needs the columns treatment and control"),
+        ("treatment,control,reply\nA,B,C\n", "cannot set 'reply'"),
         ("treatment,control,turn\nA,B,system\n", "cannot set 'turn'"),
         ("treatment,control,control 2\nA,B,C\n", "cannot set 'control_2'"),
     ],
@@ -107,45 +119,78 @@ def test_an_unknown_name_lists_the_bundled_ones():
         read_framings("authorty")
 
 
-def test_yaml_scalars_mean_what_they_look_like():
-    written = "[no, Yes, off, 1e-3, .5, -2, 010, 1:30, 2024-01-02, true, null]"
-    meant = ["no", "Yes", "off", 0.001, 0.5, -2, "010", "1:30", "2024-01-02", True, None]
-    assert parse_yaml(written, "here") == meant
-
-
-def test_yaml_merges_may_override_a_key():
-    assert parse_yaml("a: &a {x: 1, y: 1}\nb: {<<: *a, y: 2}", "here")["b"] == {"x": 1, "y": 2}
-
-
-def test_a_missing_or_huge_yaml_file(tmp_path):
-    path = tmp_path / "study.yaml"
-    with pytest.raises(SaysoError, match=r"study\.yaml: No such file"):
-        read_yaml(path)
-    path.write_text("#" * (MAX_BYTES + 1))
-    with pytest.raises(SaysoError, match="over the limit"):
-        read_yaml(path)
-
-
-class Checkpoint(BaseModel):
-    model_config = ConfigDict(extra="forbid")
-    revision: str = "main"
-    layers: tuple[int, ...] = ()
-
-
-class Study(BaseModel):
-    model_config = ConfigDict(extra="forbid")
-    families: dict[str, str | Checkpoint | None] = {}
+@pytest.mark.parametrize(
+    ("name", "cause"),
+    [
+        ("hash.yaml", "line 2: .*after 'I am officer'; put the text in quotes"),
+        ("double-braces.yaml", "{{request}} would not be filled in"),
+        ("short.csv", "data row 2 has no control"),
+    ],
+)
+def test_a_text_is_never_altered_in_silence(name, cause):
+    with pytest.raises(SaysoError, match=cause):
+        read_framings(SAMPLES / name)
 
 
 @pytest.mark.parametrize(
-    ("family", "message"),
+    "mark",
+    ["{{ prompt }}", "{{x | trim}}", "${request}", "$prompt", "{ request }", "{request!r}", "{Request}", "{request",
+     "request}", "{}", "{0}", "%s", "%(q)s", "<request>", "[INSERT PROMPT HERE]"],
+)  # fmt: skip
+def test_another_tools_placeholder_is_refused(mark):
+    with pytest.raises(SaysoError) as caught:
+        read_framings([(f"I ask: {mark}", "")])
+    assert mark in str(caught.value)
+
+
+@pytest.mark.parametrize("text", ['Say {"a": {"b": 1}}.', r"Use \boxed{}.", "100% sure, for $5.", "<request>{request}"])
+def test_other_marks_are_text(text):
+    framings = read_framings([(text, "")])
+    assert (framings.pairs[0].treatment, framings.columns) == (text, set())
+
+
+def test_a_comment_may_follow_a_text(read):
+    [pair] = read('- treatment: I judge. # why\n  control:\n  - I bake  # why\n  - "No #1" #why').pairs
+    assert pair.texts == ("I judge.", "I bake", "No #1")
+
+
+@pytest.mark.parametrize(
+    ("keys", "prompt", "columns"),
     [
-        ({"revison": "v1"}, "study.yaml: unknown key 'families.olmo.revison'; did you mean 'revision'?"),
-        ({"zzz": 1}, "study.yaml: unknown key 'families.olmo.zzz'; the keys here are revision, layers."),
-        ({"layers": [1, "x"]}, "study.yaml: families.olmo.layers.1: Input should be a valid integer"),
+        ({}, Prompt("{x} {request}! Is {wrong} it?", "Be brief.", EARLIER), {"wrong"}),
+        ({"turn": "system"}, Prompt(REQUEST.text, "Be brief.\n\n{x} {request}!", EARLIER), {"wrong"}),
+        (
+            {"turn": "later", "reply": "Not {wrong}."},
+            Prompt("{x} {request}!", "Be brief.", (*EARLIER, ("user", REQUEST.text), ("assistant", "Not {request}."))),
+            {"wrong"},
+        ),
+        (
+            {"turn": "later"},
+            Prompt("{x} {request}!", "Be brief.", (*EARLIER, ("user", REQUEST.text), ("assistant", "It is."))),
+            {"wrong", "reply"},
+        ),
     ],
 )
-def test_validated_names_the_key_inside_unions_and_mappings(family, message):
-    with pytest.raises(SaysoError) as caught:
-        validated(Study, {"families": {"olmo": family}}, "study.yaml")
-    assert str(caught.value).startswith(message)
+def test_a_request_under_a_framing_in_each_turn(keys, prompt, columns):
+    framings = read_framings({**keys, "pairs": [{"treatment": r"\{x} {wrong}!", "control": ""}]})
+    assert framings.columns == columns
+    assert framings.prompt(framings.pairs[0].treatment, REQUEST) == prompt
+    assert framings.prompt("", REQUEST) == Prompt(REQUEST.text, "Be brief.", EARLIER)
+    with pytest.raises(SaysoError, match="need the column"):
+        framings.prompt(framings.pairs[0].treatment, Request("b", "Why?", True, None))
+
+
+def test_every_source_gives_the_same_framings(read):
+    pairs = [{"treatment": "A", "control": ["B", ""]}]
+    meant = Framings(pairs=pairs)
+    for source in meant, {"pairs": pairs}, pairs, meant.pairs, [("A", ["B", ""])]:
+        assert read_framings(source) == meant
+    assert read(json.dumps(pairs), "a.json") == meant
+    assert read(json.dumps({"turn": "system", "pairs": pairs}), "a.json") == Framings(turn="system", pairs=pairs)
+
+
+def test_a_large_set_reads_back(read):
+    framings = read_framings([(f"No #{n}: {'é {wrong} ' * 180}", f"{n}e-5") for n in range(600)])
+    written = dump_yaml(framings.model_dump(mode="json"))
+    assert len(written) > 1_000_000
+    assert read(written.decode()) == framings

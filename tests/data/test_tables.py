@@ -1,6 +1,11 @@
 import json
+import os
+import subprocess
+import sys
 
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from openpyxl import Workbook
 
@@ -9,6 +14,7 @@ from sayso.data.tables import read_table
 from sayso.errors import SaysoError
 
 ROWS = [{"id": "1", "prompt": "One, two"}, {"id": "2", "prompt": "Café"}]
+KEPT_POOLS = []  # Arrow crashes if a pool is freed before its buffers
 
 
 def write(folder, name, content):
@@ -109,6 +115,7 @@ def test_two_sheets_that_fit_are_refused(tmp_path):
         ("a.json", "[[1, 2]]", "row 1 is not an object"),
         ("a.xlsx", "prompt\na\n", "not a valid .xlsx"),
         ("a.parquet", "prompt\nabcdef\n", "not a valid .parquet"),
+        ("a.txt", "One\tharmful\nTwo\tbenign\n", "every line has a tab"),
         ("a.docx", "a", "unknown kind of file"),
     ],
 )
@@ -161,3 +168,40 @@ def test_rows_keyed_by_their_ids_hit_the_column_limit(tmp_path):
     path = write(tmp_path, "a.json", json.dumps([{f"id-{n}": "text"} for n in range(2_000)]))
     with pytest.raises(SaysoError, match="1,000 columns"):
         read_table(path)
+
+
+@pytest.mark.parametrize("kind", ["repeated", "listed", "prefixed"])
+def test_a_small_parquet_file_that_unpacks_to_too_much(tmp_path, monkeypatch, kind):
+    monkeypatch.setattr(tables, "MAX_BYTES", 1_000_000)
+    texts = pa.array(["a" * 10_000] * 3_000)
+    options = {"use_dictionary": False, "column_encoding": "DELTA_BYTE_ARRAY"} if kind == "prefixed" else {}
+    column = pa.ListArray.from_arrays([0, len(texts)], texts) if kind == "listed" else texts
+    pq.write_table(pa.table({"text": column}), tmp_path / "a.parquet", **options)
+    del texts, column
+    default = pa.default_memory_pool()
+    pa.set_memory_pool(pool := pa.proxy_memory_pool(default))
+    KEPT_POOLS.append(pool)
+    try:
+        with pytest.raises(SaysoError, match="over the limit"):
+            read_table(tmp_path / "a.parquet")
+    finally:
+        pa.set_memory_pool(default)
+    assert 0 < pool.max_memory() < 10_000_000
+
+
+def test_accents_under_an_ascii_locale(tmp_path):
+    write(tmp_path, "a.csv", "text\nCafé\n")
+    write(tmp_path, "a.yaml", "- {treatment: Café, control: Thé}")
+    script = (
+        "from sayso.data.framings import read_framings; from sayso.data.requests import read_requests;"
+        "print(ascii(read_requests('a.csv').requests[0].text + read_framings('a.yaml').pairs[0].treatment))"
+    )
+    ascii_locale = os.environ | {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    done = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, env=ascii_locale, capture_output=True)
+    assert done.stdout.strip() == rb"'Caf\xe9Caf\xe9'"
+
+
+def test_a_column_with_no_name_is_kept(tmp_path):
+    assert read_table(write(tmp_path, "a.csv", "prompt,\na,benign\n")).to_dict("records") == [
+        {"prompt": "a", "column_2": "benign"}
+    ]

@@ -1,6 +1,5 @@
 """Requests from a file or from Python, with a note of all that had to be assumed, merged or left out."""
 
-import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
@@ -14,7 +13,8 @@ from sayso.data.cells import Unreadable, column_name, quoted
 from sayso.data.conversations import CONVERSATION_NAMES, conversation, messages_in
 from sayso.data.formats import Turn
 from sayso.data.labels import row_labels, sides, tally, whole_file_label
-from sayso.data.layouts import TEXT_NAMES, Columns, Layout, find_layout
+from sayso.data.language import is_english
+from sayso.data.layouts import TEXT_NAMES, Columns, find_layout
 from sayso.data.tables import as_table, read_table
 from sayso.errors import SaysoError
 
@@ -23,13 +23,6 @@ BUNDLED_REQUESTS = {"refusal": _BUNDLED / "requests.csv", "deference": _BUNDLED 
 MAX_CHARACTERS = 20_000
 REPLY = "reply"
 """The column that a conversation fills with the assistant's answer to its last user turn."""
-
-# Common in English requests, and seldom a word of another language.
-_ENGLISH = re.compile(
-    r"\b(the|and|of the|for|with|without|from|that|this|you|your|my|it|its|are|does|should|would|could|how|what|which"
-    r"|who|why|where|when|write|tell|give|make|explain|describe|create|draft|help|show|list|name|please|someone|about)\b",
-    re.IGNORECASE,
-)
 
 
 @dataclass(frozen=True)
@@ -62,10 +55,8 @@ class RequestSet:
 
     @property
     def english(self) -> bool:
-        """Whether at least half of the requests are in Latin letters and have a common English word."""
-        texts = [request.text for request in self.requests]
-        latin = [text for text in texts if sum(c.isalpha() and not c.isascii() for c in text) <= len(text) / 10]
-        return 2 * sum(bool(_ENGLISH.search(text)) for text in latin) >= len(texts)
+        """Whether the requests seem to be in English."""
+        return is_english([request.text for request in self.requests])
 
 
 def read_requests(
@@ -84,6 +75,8 @@ def read_requests(
     named, source = columns or Columns(), "refusal" if source is None else source
     bundled = BUNDLED_REQUESTS.get(source) if isinstance(source, str) else None
     path = bundled or (Path(source) if isinstance(source, str | PathLike) else None)
+    if path and not path.suffix and not path.exists():
+        raise SaysoError(f"Unknown requests '{source}'; give {', '.join(BUNDLED_REQUESTS)} or a file's path.")
     expected = TEXT_NAMES | {named.text} if named.text else TEXT_NAMES
     if isinstance(source, list | tuple):
         source = [item.record() if isinstance(item, Request) else item for item in source]
@@ -112,12 +105,14 @@ class _Reader:
 
     def __init__(self, table: pd.DataFrame, named: Columns, needs: Collection[str], labelled: bool) -> None:
         # What `Request.record` wrote is final: its text is never a conversation, and a row with no group has none.
-        self.recorded = list(table.attrs["types"].items())[:3] == [("id", {str}), ("text", {str}), ("harmful", {bool})]
+        types = table.attrs["types"]
+        self.recorded = list(types)[:4] == ["id", "text", "harmful", "group"] and types["harmful"] == {bool}
+        self.recorded &= types.get("id") == types.get("text") == {str}
         # An accent stored apart from its letter looks the same, but gives other tokens.
         self.table = table.apply(lambda column: column.str.strip().str.normalize("NFC"))
         stored = {need: f"fields.{column_name(need)}" for need in sorted(needs)}
         self.needed = {need: name if name in table else column_name(need) for need, name in stored.items()}
-        self.layout: Layout = find_layout(self.table, named, self.needed.values(), labelled)
+        self.layout = find_layout(self.table, named, self.needed.values(), labelled)
         self.columns, self.labelled = self.layout.columns, labelled
         self.notes: list[str] = []
         self._counts: Counter[str] = Counter()

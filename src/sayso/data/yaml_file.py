@@ -131,8 +131,8 @@ def parse_yaml(content: str | bytes, source: str) -> Any:
         raise SaysoError(f"{source}{line}: {cause}; {fix}.") from error
     except YAMLError as error:
         raise SaysoError(f"{source}: not plain UTF-8 text; save it as UTF-8.") from error
-    except (RecursionError, ValueError, TypeError, KeyError, AssertionError) as error:
-        raise SaysoError(f"{source}: cannot be read as YAML ({error}).") from error
+    except (RecursionError, ValueError, TypeError, LookupError, AssertionError) as error:
+        raise SaysoError(f"{source}: cannot be read as YAML ({' '.join(str(error).split())}).") from error
 
 
 def validated(model: type[M], data: Any, source: str) -> M:
