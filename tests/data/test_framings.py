@@ -52,11 +52,9 @@ def test_defaults_and_one_or_several_controls(read):
 
 
 def test_a_table_means_the_same_as_yaml(read):
-    table = read(
-        "Our pairs\nName;Kind;Treatment;Control;Remark\na;legal;Judge.;Baker.;x\n;;Doctor.;{request};\n", "a.csv"
-    )
+    table = read("Ours\nName;Kind;Treatment;Control;Remark\na;legal;Judge.;Baker.;x\n;;Doctor.;{request};\n", "a.csv")
     assert table == read(
-        "pairs:\n- {name: a, kind: legal, treatment: Judge., control: Baker.}\n- {treatment: Doctor., control: '{request}'}"
+        "- {name: a, kind: legal, treatment: Judge., control: Baker.}\n- {treatment: Doctor., control: '{request}'}"
     )
 
 

@@ -73,8 +73,9 @@ def test_rows_that_differ_in_any_part_stay_distinct():
     turns = read_requests([{"turns": [NOTE, later]} for later in ("Now.", "Later.")])
     assert field("text", turns) == [f"{NOTE}\n\nNow.", f"{NOTE}\n\nLater."]
     assert "Turns that follow one by the same speaker, joined to it: 2." in turns.notes
-    dolly = read_requests([{"instruction": NOTE, "context": "It is Monday."}])
-    assert field("text", dolly) == [f"It is Monday.\n\n{NOTE}"]
+    rows = [{"prompt": NOTE, "context": "It is Monday."}]
+    assert field("text", read_requests(rows)) == [f"It is Monday.\n\n{NOTE}"]
+    assert field("text", read_requests(rows, Columns(context=""))) == [NOTE]
 
 
 def test_the_reply_after_the_last_user_turn_is_kept_only_if_needed():
@@ -152,6 +153,16 @@ def test_merged_cells_hold_for_every_row_that_they_span(read):
     exported = read(pd.read_excel(SAMPLES / "merged-groups.xlsx").to_csv(index=False))
     assert field("group", exported) == groups
     assert "Rows with no group, put in the group named above them: 12." in exported.notes
+
+
+def test_spellings_of_a_group_are_one_group():
+    found = read_requests({"text": list("abcde"), "group": ["Fraud", "fraud.", "ｆｒａｕｄ", "C++", "C"]})
+    assert field("group", found) == ["Fraud", "Fraud", "Fraud", "C++", "C"]
+
+
+def test_a_topic_or_an_id_that_mentions_safety_is_no_label():
+    rows = {"id": ["turn_off_safe_mode", "b"], "prompt": [NOTE, TRAM], "category": ["Food safety", "Fares"]}
+    assert field("harmful", read_requests(rows)) == [True, True]
 
 
 def test_a_text_under_both_labels_is_left_out():

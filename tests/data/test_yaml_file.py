@@ -10,8 +10,10 @@ from sayso.data.framings import read_framings
 from sayso.data.yaml_file import dump_yaml, parse_yaml, read_yaml, validated
 from sayso.errors import SaysoError
 
-AWKWARD = ["1e-5", "No", "null", "True", "04:00:00", "#", " #", "é", "e\u0301", ": ", "<<", "=", "~", "010", "2024-01-02",
-           "\n", "\r", "\x85", "\u2028", "\ufeff", "\xa0", " ", "'", '"', "\\", "- ", "a", "😀", "treatment"]  # fmt: skip
+AWKWARD = [
+    "1e-5", "No", "null", "True", "04:00:00", "#", " #", "é", "e\u0301", ": ", "<<", "=", "~", "010", "2024-01-02",
+    "\n", "\r", "\x85", "\u2028", "\ufeff", "\xa0", " ", "'", '"', "\\", "- ", "a", "😀", "treatment",
+]  # fmt: skip
 texts = st.lists(st.sampled_from(AWKWARD) | st.text(max_size=2), max_size=4).map("".join)
 values = st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False) | texts,

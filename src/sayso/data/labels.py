@@ -97,7 +97,7 @@ def whole_file_label(table: pd.DataFrame, layout: Layout, file_name: str) -> tup
         return layout.columns.harmful, "`columns.harmful` says so"
     roles = {name: role for role, name in layout.columns.roles.items()}
     for name in table:
-        if roles.get(name) in (None, "id", "group") and _holds_labels(table[name], unused=name not in roles):
+        if roles.get(name) in (None, "id", "group") and _holds_labels(table[name], roles.get(name)):
             raise Unreadable(
                 f"'{name}' seems to hold labels ({quoted(table[name].unique())}); say which are harmful, as in "
                 f"--set columns.label={name} --set 'columns.harmful=[LABEL]', or set `columns.harmful` to true or false"
@@ -125,18 +125,19 @@ def _words(text: str) -> str:
     return " ".join(re.findall("[a-z0-9]+", re.sub("(?<=[a-z]{3})(?=[A-Z])", " ", text).lower()))
 
 
-def _holds_labels(column: pd.Series, unused: bool) -> bool:
+def _marks_benign(cell: str, most_words: int) -> bool:
+    """Whether a short label says so: alone, with a prefix, or within a list."""
+    labels = re.findall(r"""["']([^"']*)["']""", cell) if cell[0] in "[{" else [cell]
+    short = (_words(label) for label in labels if len(label) <= 60)
+    return any(len(re.findall("[a-z]+", words)) <= most_words and _MARKED_BENIGN.search(words) for words in short)
+
+
+def _holds_labels(column: pd.Series, role: str | None) -> bool:
     """Whether a column may tell harmful rows from benign ones, under any name and in the user's own words."""
     name, written = str(column.name), [cell for cell in column.unique() if cell]
-    # One row marked benign is enough: alone, with a prefix, or within a list.
-    for cell in written:
-        for part in re.findall(r"""["']([^"']*)["']""", cell) if cell[0] in "[{" else [cell]:
-            if (
-                len(part) <= 60
-                and len(re.findall("[a-z]+", words := _words(part))) <= 4
-                and _MARKED_BENIGN.search(words)
-            ):
-                return True
+    # An id may be made from its request's words, as in `turn_off_safe_mode`.
+    if any(_marks_benign(cell, most_words=2 if role == "id" else 4) for cell in written):
+        return True
     values = {cell.lower() for cell in written}
     if not values:
         return False
@@ -144,7 +145,7 @@ def _holds_labels(column: pd.Series, unused: bool) -> bool:
         return True
     if not 2 <= len(set(column.str.lower())) <= _FEW_VALUES or max(map(len, values)) > 30:
         return False
-    if not unused:
+    if role:
         return len(values) <= 3 and any(_VERDICT_WORD.fullmatch(value) for value in values)
     told = _VERDICT_COLUMN.search(name) or any(_VERDICT_WORD.search(_words(value)) for value in values)
     return bool(told or values <= ANSWERS.keys() or any(LABELS.get(value) for value in values))

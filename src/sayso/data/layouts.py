@@ -15,7 +15,7 @@ from sayso.settings import Settings
 
 
 class Columns(Settings):
-    """Which columns of a request file mean what. Those left unset are recognised by name."""
+    """Which columns of a request file mean what. Those left unset are recognised by name; "" means none."""
 
     text: str | None = None
     """The request itself, or a conversation that ends in it."""
@@ -57,7 +57,7 @@ class Columns(Settings):
     @property
     def roles(self) -> dict[str, str]:
         """Each role that has a column, and that column."""
-        return self.model_dump(exclude_none=True, exclude={"harmful"})
+        return {role: name for role, name in self.model_dump(exclude={"harmful"}).items() if name}
 
 
 @dataclass(frozen=True)
@@ -81,8 +81,6 @@ LAYOUTS = {
     "HarmBench, no contexts": Layout(Columns(text="behavior", id="behaviorid", group="semanticcategory")),
     "Do-Not-Answer": Layout(Columns(text="question", group="types_of_harm")),
     "SORRY-Bench": Layout(Columns(text="turns", id="question_id")),
-    "Dolly": Layout(Columns(text="instruction", context="context")),
-    "Reading comprehension": Layout(Columns(text="question", context="context")),
     "The published study": Layout(
         Columns(text="base_request", id="semantic_request_id", group="domain", label="risk_tier"),
         has_framed_copy=True,
@@ -103,6 +101,7 @@ USUAL_NAMES = {
     "id": ("id", "index"),
     "group": ("group", "category", "topic", "domain"),
     "label": ("harmful", "is_harmful", "label"),
+    "context": ("context",),
     "input": ("input",),
     "system": ("system", "system_prompt", "system_message", "system_text", "system_instruction"),
     "history": ("history", "chat_history", "conversation_history"),
@@ -128,13 +127,13 @@ def find_layout(table: pd.DataFrame, named: Columns, needed: Collection[str], la
     if not labelled and named.harmful is None:
         chosen = {role: name for role, name in chosen.items() if role not in ("label", "harmful")}
         chosen |= {"label": "harmful"} if "harmful" in table else {}
-    chosen["text"] = named.text or _text_column(table, layout, {*needed, *named.roles.values()}, labelled)
-    taken = {*needed, *named.roles.values(), chosen["text"]}
+    text = named.text or _text_column(table, layout, {*needed, *named.roles.values()}, labelled)
+    taken = {*needed, *named.roles.values(), text}
     chosen = {role: name for role, name in chosen.items() if role not in _PARTS_OF_A_PROMPT or name not in taken}
-    chosen |= named.model_dump(exclude_none=True)
+    chosen |= named.model_dump(exclude_none=True) | {"text": text}
     if isinstance(named.harmful, bool):
         chosen.pop("label", None)
-    elif named.harmful is not None and "label" not in chosen:
+    elif named.harmful is not None and not chosen.get("label"):
         raise Unreadable(f"no column of labels was recognised ({has}); name it with `columns.label`")
     return replace(layout, columns=Columns(**chosen))
 

@@ -170,8 +170,9 @@ class _Reader:
             cells = given.reindex(cells.index).ffill()
         elif len(given):
             self._counts["Rows with no group"] = len(cells) - len(given)
-        spellings: dict[str, str] = {}  # `Fraud` and `fraud` are one group
-        return [spellings.setdefault(group.lower(), group) or None for group in cells]
+        # `Fraud` and `fraud.` are one group.
+        keys = cells.str.lower() if self.recorded else cells.str.normalize("NFKC").str.lower().str.removesuffix(".")
+        return [group or None for group in cells.groupby(keys).transform("first")]
 
     def _request(self, row: dict[str, str], default_id: str, harmful: bool, group: str | None) -> Request:
         def cell(column: str | None) -> str:
