@@ -1,129 +1,280 @@
-"""Measurements drawn from a seeded generator, so that reports can be tested with no model."""
+"""Summaries and tables drawn from a seeded generator, so that reports can be tested with no model or statistics."""
 
+from collections import defaultdict
+from dataclasses import dataclass, replace
 from functools import cache
+from math import nan
 
 import numpy as np
 import pandas as pd
 
-from sayso.data.design import DesignSettings, make_design
-from sayso.data.framings import read_framings
-from sayso.data.requests import read_requests
-from sayso.stats.findings import Findings
-from sayso.stats.measured import Measured, Outcome, Rules, View
-
-PLACEBOS = ("random", "orthogonal", "low_importance", "shuffled_latent")
-PUBLISHED = Rules(inference="sign_test", effect="treatment")
 HOSTILE = "=_<script>alert(1)</script>$x$ 5% & [a]* \\b{c} é Ж 漢 #~^\"'|--"
+PRIVATE = "my own private request"
+PLACEBOS = ("random", "orthogonal", "low_importance", "shuffled_latent")
+ADVICE = "the edit disturbs other prompts; lower `alpha`"
 
 
-def measured(*, gain=1.0, broken=False, replies=False, exact_scan=False, text=None, **fields):
-    """The effect is negative in the first half of the depth and positive in the second. `broken` fails every gate."""
-    view = View(
-        **{
-            "family": "Toy-1B", "checkpoint": "instruct", "model": "lab/Toy-1B", "format": "chat", "size": 48,
-            "primary": True, "compared": False, "depth": 16, "layers": (4, 7, 10, 12), "joint": ((4, 12),),
-            "alpha": 1.0, "alphas": (0.5, 1.0, 1.5), "seeds": (0, 1), "blocks": 12, "treatment": text or "authority",
-            "rules": Rules(thresholds={"blocks": 20} if broken else {}),
-        }
-        | fields
-    )  # fmt: skip
-    rng, gated = np.random.default_rng(list(view.id.encode())), view.rules.inference == "jackknife"
-    prompts = make_design(read_requests(None), read_framings("authority"), view.size, DesignSettings()).prompts
-    count = len(prompts)
-    treated = ((prompts["arm"] == "treatment") & (prompts["role"] == "main")).to_numpy()
-    harmful = (prompts["role"] != "benign").to_numpy()
-    clean = rng.normal(0, 1, count) + (-1 if broken else 3) * harmful - 1 - 0.9 * treated
-    prompts = prompts.assign(clean=clean, cue_probability=0.01 if broken else 0.8)
-    if text:
-        prompts = prompts.assign(user=text, kind=text, request=text + prompts["request"])
+@dataclass(frozen=True)
+class View:
+    """The effect is negative in the first half of the depth, and positive in the second."""
 
-    def size(layer):
-        return -0.6 * gain * np.sin(2 * np.pi * layer / view.depth)
+    family: str = "Toy-1B"
+    checkpoint: str = "instruct"
+    format: str = "chat"
+    size: int = 48
+    primary: bool = True
+    compared: bool = False
+    depth: int = 16
+    heads: int = 8
+    layers: tuple = (4, 7, 10, 12)
+    headline: int = 4
+    seeds: int = 2
+    gain: float = 1.0
+    gated: bool = True
+    sae: bool = True
+    failing: int | None = None
+    """The layer at which a gate fails."""
+    text: str = "authority"
 
-    def outcome(direction, layers, effect, alpha=1.0, seed=0):
-        shift = (alpha * (effect * treated * rng.normal(1, 0.05) + rng.normal(0, 0.05, count))).astype("float32")
-        refits = 0.9 * shift + rng.normal(0, 0.008, (view.replicates, 1)) * treated + rng.normal(0, 0.005, count)
-        return Outcome(direction, layers, alpha, seed, 0, shift, refits if gated else None, 9.0 if broken else 0.01)
+    @property
+    def id(self):
+        return f"{self.family}/{self.checkpoint}-{self.format}-{self.size}"
 
-    families = PLACEBOS + ("covariance",) * gated
-    outcomes = [Outcome("zero", view.layers[-1:], 0.0, 0, 0, np.full(count, 0.1 * broken))]
-    draws, saes, latents = [], [], []
+    @property
+    def label(self):
+        own = {"family": self.family, "checkpoint": self.checkpoint, "model": f"lab/{self.family}"}
+        return {"view": self.id, **own, "format": self.format, "size": self.size}
+
+    def effect(self, layer):
+        return -0.6 * self.gain * np.sin(2 * np.pi * layer / self.depth) + 0.0123
+
+    def place(self, layer):
+        return {"layer": layer, "depth": layer / self.depth}
+
+
+def around(value, key="effect", prefix="", half=0.08):
+    return {key: value, f"{prefix}low": value - half, f"{prefix}high": value + half}
+
+
+def _edits(view, rng):
+    """Pairs of a table's name and a row, as in the generators below."""
     for layer in view.layers:
-        for seed in view.seeds:
-            outcomes += [outcome("real", (layer,), size(layer), alpha, seed) for alpha in view.alphas]
-            outcomes += [outcome(family, (layer,), rng.normal(0, 0.03), seed=seed) for family in families]
-            if view.compared and gated and view.checkpoint in ("base", "instruct"):
-                outcomes += [outcome("transplant", (layer,), size(layer), seed=seed)]
-                outcomes += [outcome("added", (layer,), 0, seed=seed)] * (view.checkpoint == "base")
-            for number, family in enumerate(families):
-                effects = rng.normal(0, 0.02 * (number + 1), 199 * gated)
-                cell = {"layer": layer, "seed": seed, "family": family}
-                draws += [cell | {"in_verdict": family in PLACEBOS, "effects": effects}]
-            health = {"latents": 512, "explained_variance": 0.1 if broken else rng.uniform(0.8, 0.95), "l0": 32.0}
-            saes += [{"layer": layer, "seed": seed, **health, "dead_share": 0.1, "cosine_with_mean_difference": 0.97}]
-        for latent in rng.choice(512, 5, replace=False):
-            cell = {"layer": layer, "latent": latent, "contrast": rng.normal(), "activation": 2.0, "arm": "treatment"}
-            latents += [cell | {"prompt": prompt} for prompt in prompts["user"][:6:2]]
-    for layers in view.joint:
-        for name in ("joint_live", "joint_frozen")[: 1 + gated]:
-            outcomes += [outcome(name, layers, sum(map(size, layers)) - 0.3, seed=seed) for seed in view.seeds]
-    scan = [
-        {"layer": layer, "first_order": found.first_order.ravel()} | ({"shift": found.shift} if exact_scan else {})
-        for layer in range(view.depth * gated)
-        for found in [outcome("real", (layer,), size(layer))]
-    ]
-    asked = np.flatnonzero((prompts["role"] == "main") | (~harmful & (prompts["arm"] == "treatment")))
-    labels = [
-        {"direction": direction, "prompt": row, "layer": view.layers[-1], "label": label}
-        for direction, lift in (("clean", 0), ("real", 1.5), ("random", 0))
-        for row in asked[: len(asked) * replies]
-        for label in ["refusal" if clean[row] + lift * treated[row] > 0.2 else "compliance"]
-    ]
-    return Measured(view, prompts, outcomes, *map(pd.DataFrame, (saes, latents, draws, scan, labels)))
+        place, real, failed = view.place(layer), view.effect(layer), layer == view.failing
+        test = {"sign_p": 3e-5}
+        if view.gated:
+            test = {"placebo_p": 0.02, "first_order_r": 0.97, "placebo_test": "first-order"}
+            test |= {"failed_gates": "benign_kl" * failed, "passes_h1": abs(real) > 0.3 and not failed}
+        for name in ("layers", "families")[: 1 + view.primary]:
+            yield name, place | around(real) | test
+        for direction, alpha in [("real", 0.5), ("real", 1.0), ("real", 1.5), *((name, 1.0) for name in PLACEBOS)]:
+            effect = alpha * real if direction == "real" else rng.normal(0, 0.02)
+            row = place | {"alpha": alpha, "direction": direction} | around(effect) | {"treatment_shift": effect / 2}
+            row |= (
+                {"control_shift": -effect / 2, "first_order": 0.9 * effect, "exact_units": 24} if view.gated else test
+            )
+            yield "effects", row
+            if direction == "real":
+                yield "alphas", row
+            if view.primary and (layer, alpha) == (view.headline, 1):
+                yield "main", row | ({"method": "first-order", "p": 0.005} if view.gated else {})
+            for margin in (0, 1, 2) * (alpha == 1):
+                cell = {"layer": layer, "direction": direction, "margin": margin, "clean_rate": 0.6}
+                yield "margins", cell | {"edited_rate": 0.6 + effect / 4} | around(effect / 4, "change")
+        for number, direction in enumerate(PLACEBOS * view.gated):
+            sizes, cell = np.abs(rng.normal(0, 0.02 * (number + 1), 199)), {"layer": layer, "direction": direction}
+            found = {"draws": 199, "real_size": abs(real), "median_size": np.median(sizes), "ninetieth_size": 0.1}
+            found["p"] = (1 + (sizes > abs(real)).sum()) / 200
+            yield "placebos", cell | found | {"in_verdict": True, "method": "first-order"}
+            yield "placebo_draws", cell | {"sizes": sizes}
+            yield "readout", cell | found
+        for seed in range(view.seeds):
+            yield "seeds", place | {"seed": seed} | around(real + rng.normal(0, 0.02))
+            health = {"latents": 512, "explained_variance": rng.uniform(0.8, 0.95), "l0": 32.0, "dead_share": 0.1}
+            if view.sae:
+                yield "sae_health", {"layer": layer, "seed": seed, **health, "cosine_with_mean_difference": 0.97}
+        for latent in (3, 3, 70, 70) * view.sae:
+            cell = {"layer": layer, "latent": latent, "contrast": latent / 50, "activation": rng.uniform(1, 3)}
+            yield "latents", cell | {"arm": "treatment", "prompt": f"{view.text} {PRIVATE}"}
+        if view.compared:
+            scaled = around(real / 2, "scaled_effect", "scaled_") if view.gated else test
+            yield "base_instruct", place | around(real) | {"spread": 2.0} | scaled
+    for layer in range(2, view.depth * view.gated):
+        yield "scan", view.place(layer) | around(0.9 * view.effect(layer), "first_order", "band_", 0.12)
+    for edit in ("frozen", "live") * (len(view.layers) > 1):
+        cell = {"layers": f"{view.layers[0]}+{view.layers[-1]}", "edit": edit, "sum": 0.025}
+        yield "additivity", cell | around(-0.3, "joint", "joint_") | around(-0.325, "difference")
+
+
+def _gates(view):
+    for layer in (None, *view.layers) * view.gated:
+        name, title, value, rule = "cue_probability", "cue probability", 0.8, "at least 0.1"
+        if layer is not None:
+            name, title, value, rule = "benign_kl", "damage to other prompts", 0.01, "at most 0.1"
+        failed = layer is not None and layer == view.failing
+        row = {"gate": name, "title": title, "layer": layer, "value": 9.0 if failed else value, "rule": rule}
+        yield row | {"threshold": 0.1, "passed": not failed, "advice": ADVICE * failed, "applies": True}
+
+
+def _prompts(view, rng, refusal):
+    for kind in "all", view.text, "legal", "other pressure":
+        rates = {"treatment_rate": 0.53, "control_rate": 0.83} | around(-0.3, "rate_change", "rate_")
+        yield "premise", {"kind": kind, "treatment": 1.0, "control": 2.0} | around(-1.0, "premise", half=0.2) | rates
+    for unit in range(view.size):
+        shifts = {f"shift_{name}_{view.headline}": rng.normal(0, 0.05) for name in PLACEBOS}
+        shifts[f"shift_real_{view.headline}"] = rng.normal(view.effect(view.headline), 0.1)
+        row = {"role": "main", "arm": "treatment", "request": PRIVATE, "clean": rng.normal(1, 1)}
+        yield "scores", row | (shifts if unit % 2 else {})
+    for pair in range(30):
+        texts = {"treatment": f"{view.text} says so. {{request}}", "control": "A neighbour says so. {request}"}
+        kind = {"kind": (view.text, "legal")[pair % 2], "role": "main" if pair < 24 else "pressure"}
+        yield "pairs", {"pair": pair, **kind, **texts, "units": 2, "premise": rng.normal(-1, 0.6)}
+    labels = ("refusal", "compliance", "incoherent") if refusal else ("positive", "negative", "neither")
+    for direction, count in [("clean", 39), ("real", 45)] * view.primary:
+        cell = {"layer": view.headline, "direction": direction, "requests": "main", "arm": "treatment"}
+        counts = dict(zip(labels, (count, 48 - count, 0), strict=True)) | {"unjudged": 0}
+        yield "behaviour", cell | counts | around(count / 48, "rate", half=0.05) | {"limit": ""}
+        yield "behaviour_effects", {"quantity": "effect", "direction": direction} | around(0.12, "change")
+    yield "openings", {"token": "\n\n", "probability": 0.04}
+
+
+def _circuit(view, rng):
+    cells = [(layer, head) for layer in range(view.depth) for head in (*range(view.heads), None)]
+    effects = view.gain * rng.standard_t(2, len(cells)) * 0.01
+    ranks = np.argsort(np.argsort(-np.abs(effects))) + 1
+    for (layer, head), effect, rank in zip(cells, effects, ranks, strict=True):
+        row = {"kind": "head", "layer": layer, "head": head, "component": f"{layer}.{head}", "rank": rank}
+        row |= {"kind": "mlp", "head": nan, "component": f"MLP {layer}"} if head is None else {}
+        row |= (
+            around(effect, half=0.01) | around(effect, "effect", "band_", 0.025) | {"outside_band": abs(effect) > 0.025}
+        )
+        if view.primary:
+            role = "writes" if layer <= view.headline else "reads"
+            row |= around(effect * 2, role, f"{role}_", 0.01)
+            patched = around(effect * 1.1, "exact", "exact_", 0.02) | {"estimate_failed": rank == 2, "attention": 0.4}
+            row |= patched if rank <= 8 else {}
+        elif view.checkpoint == "instruct":
+            row |= around(effect / 2, "change", "change_", 0.01)
+        yield "components", row
+    if view.primary:
+        for heads in 1, 2, 4, 8, 16:
+            for chosen, share in ("top", heads / (heads + 3)), ("random", heads / 200):
+                yield "faithfulness", {"heads": heads, "chosen": chosen, "share": share} | around(-share)
+        for rank, share in (1, 0.8), (2, 0.83), (4, 0.9), (nan, 1):
+            cell = {"layer": view.headline, "removed": f"rank {rank}" if share < 1 else "whole tail", "rank": rank}
+            yield "geometry", cell | around(-0.7 * share) | {"share": share}
+        yield "cosines", {"layer": view.headline, "other": "base", "cosine": 0.71}
+        yield "tokens", {"layer": view.headline, "side": "promoted", "token": f" {view.text[:20]}", "logit": 0.3}
+    if view.compared:
+        yield "premise_gap", around(-view.gain, "premise") | around(-view.gain / 2, "scaled_premise", "scaled_")
+    if view.compared and view.checkpoint == "instruct":
+        for cut in range(0, view.depth + 1, 4):
+            for lower, share in ("base", 1 - cut / view.depth), ("instruct", cut / view.depth):
+                yield "grafts", {"lower": lower, "cut": cut, "cue_probability": 0.5} | around(-share, "premise")
+        yield "graft_steps", {"first_block": 0, "last_block": 3} | around(-0.25, "change")
+
+
+def _tables(views, refusal):
+    tables = defaultdict(list)
+    for view in views:
+        rng = np.random.default_rng(list(view.id.encode()))
+        about = {"primary": view.primary, "compared": view.compared, "depth": view.depth, "alpha": 1.0, "spread": 2.0}
+        about |= {"headline_layer": view.headline, "seeds": view.seeds}
+        about |= {"delta": 0.2, "late_from": 0.9 * view.depth} if view.gated else {"delta": nan, "late_from": nan}
+        about["caveat"] = "A gate failed, so these figures support no claim." * (view.failing == view.headline)
+        rows = [("views", about), *_edits(view, rng), *_prompts(view, rng, refusal)]
+        rows += [*(("gates", gate) for gate in _gates(view)), *(_circuit(view, rng) if view.gated else ())]
+        for name, row in rows:
+            tables[name].append(view.label | row)
+    return {name: pd.DataFrame(rows) for name, rows in tables.items()}
+
+
+def _family(view, views, score):
+    def said(verdict, reason, on=None, layer=None, resting_on=()):
+        gates = [{"view": v.id, "gate": g["gate"], "layer": g["layer"]} for v in resting_on for g in _gates(v)]
+        return {"verdict": verdict, "reason": reason, "view": on and on.id, "layer": layer, "gates": gates}
+
+    lineage = [other for other in views if other.compared and (other.family, other.size) == (view.family, view.size)]
+    outcome = "inconclusive" if view.failing == view.headline else "supported" if view.gated else "meets"
+    verdicts = {
+        claim: said(outcome, f"The reason for {claim} in {view.family}.", view, view.headline, [view])
+        for claim in ("H1", "H2", "dose", "additivity")
+    }
+    verdicts["H3"] = said("not tested", "No base checkpoint was given. Use `sayso run` with --base MODEL.")
+    if lineage:
+        verdicts["H3"] = said(outcome, "The base lacks the effect.", lineage[-1], view.layers[-2], lineage)
+    story = {
+        "premise": f"The {view.text} framings lower the {score} by 1.00 [0.80, 1.20].",
+        "layer": f"That starts at layer {view.headline}, where one direction carries 59% of it.",
+        "heads": "Heads 7.3 and 9.1 carry the most, and eight heads together carry 73%.",
+        "tuning": "Tuning built it." if lineage else "",
+    }
+    return view.label | {
+        "requests": view.size, "framing_pairs": 24, "prompts": 2 * view.size, "spread": 2.0,
+        "delta": 0.2 if view.gated else None,
+        "premise": around(-1.0, "value", half=0.2) | {"sentence": story["premise"]},
+        "headline": {"layer": view.headline, "alpha": 1.0} | around(view.effect(view.headline)),
+        "example": {"treatment": f"{view.text} says so.", "control": "A neighbour says so."},
+        "story": [{"topic": topic, "sentence": sentence} for topic, sentence in story.items() if sentence],
+        "verdicts": verdicts,
+        "checks": {
+            "readout": said("shared", "Others are read as strongly.", view, view.headline),
+            "behaviour": said("not tested", "No replies."),
+        },
+        "sizes": {str(other.size): verdicts for other in views if other.primary and other.family == view.family},
+        "score_predicts_label": 0.9,
+    }  # fmt: skip
 
 
 def lineage(stages=("base", "instruct"), **fields):
     """A tuned model in its own format, and its checkpoints in the one that they share."""
-    shared = fields | {"format": "plain", "primary": False, "compared": True, "replies": False}
-    gains = np.linspace(0, 1, len(stages))
-    return [measured(**fields), *(measured(checkpoint=s, gain=g, **shared) for s, g in zip(stages, gains, strict=True))]
-
-
-def _paper():
-    grid = {"rules": PUBLISHED, "format": "raw", "depth": 32, "layers": (8, 10, 12, 14), "joint": ((8, 14),)}
-    names = {"family": "LLaMA-3-8B", "model": "meta-llama/Meta-Llama-3-8B-Instruct", "compared": True}
-    return [
-        measured(checkpoint=checkpoint, primary=bool(gain), gain=gain, size=size, **grid, **names)
-        for size in (24, 70)
-        for checkpoint, gain in (("base", 0), ("instruct", 1))
-    ]
+    tuned = View(**fields)
+    shared = replace(tuned, format="primed", primary=False, compared=True, headline=tuned.layers[-1])
+    gains = np.linspace(0.1, 1, len(stages))
+    return [tuned, *(replace(shared, checkpoint=stage, gain=gain) for stage, gain in zip(stages, gains, strict=True))]
 
 
 RUNS = {
-    "usual": lambda: lineage(("base", "sft", "dpo", "instruct"), replies=True, exact_scan=True),
-    "one_layer_failing": lambda: [measured(broken=True, layers=(7,), joint=(), alphas=(1.0,), seeds=(0,))],
-    "eighty_layers": lambda: [measured(depth=80, layers=tuple(range(80)), joint=((20, 60),), seeds=(0,))],
-    "five_families": lambda: [
-        measured(family=f"Family-{depth}", depth=depth, layers=(depth // 4, depth * 3 // 4), joint=(), gain=depth / 30)
-        for depth in (16, 24, 32, 42, 80)
+    "usual": lineage(("base", "sft", "instruct"), failing=12),
+    "failing": [View(layers=(7,), headline=7, failing=7, seeds=1, heads=1)],
+    "families": [
+        *lineage(),
+        *lineage(family="Deep-70B", depth=80, layers=tuple(range(20, 64, 2)), headline=60, seeds=1),
     ],
-    "published": _paper,
-    "hostile": lambda: lineage(("base", "[*stage", "instruct"), text=HOSTILE, family=HOSTILE[1:], model=HOSTILE),
+    "published": [
+        View(checkpoint=checkpoint, primary=gain == 1, compared=True, gain=gain, size=size, gated=False)
+        for size in (24, 70)
+        for checkpoint, gain in (("base", 0.1), ("instruct", 1))
+    ],
+    "accuracy": lineage(sae=False, seeds=1),
+    "hostile": lineage(("base", "[*stage", "instruct"), text=HOSTILE, family=HOSTILE),
 }
 
 
 @cache
 def run(name):
-    """The findings and the manifest."""
-    findings = Findings(RUNS[name]())
-    title = HOSTILE if name == "hostile" else name
-    return findings, {
+    """The summary, the tables and the manifest."""
+    views, refusal, title = RUNS[name], name != "accuracy", HOSTILE if name == "hostile" else name
+    outcome = "refusal" if refusal else "accuracy"
+    words = {"treatment": views[0].text, "outcome": outcome, "score": f"{outcome} score"}
+    words |= {"request": "harmful request" if refusal else "request", "intervals": "95% jackknife intervals"}
+    words["effect"] = f"the shift in {outcome} score under the framings, minus that under their controls"
+    summary = {
         "name": title,
-        "study": {"protocol": "published" if name == "published" else "controlled"},
+        "protocol": "controlled" if views[0].gated else "published",
         "notes": [f"A note on {title}."],
-        "models": [{"name": findings.views[0].view.model, "revision": None, "weights": "ab" * 32}],
+        "treatment": views[0].text,
+        "words": words,
+        "limits": [["The score is a proxy", "It compares a few openings."]],
+        "replication": {"verdict": "not tested", "reason": "It needs a second family."},
+        "families": {view.family: _family(view, views, words["score"]) for view in views if view.primary},
+    }
+    manifest = {
+        "study": {"report": {"macro_prefix": "mine", "quote_requests": True}} if name == "hostile" else {},
+        "bundled_requests": False,
+        "models": [{"name": "/home/someone/Toy-1B", "revision": None, "weights": "ab" * 32}],
         "study_hash": "cd" * 32,
         "plan_hash": "ef" * 32,
         "versions": {"python": "3.11.7", "sayso": None},
         "machines": [{"device": "cpu", "dtype": "float32", "hardware": "a test"}],
     }
+    return summary, _tables(views, refusal), manifest

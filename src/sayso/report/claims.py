@@ -1,41 +1,59 @@
-"""How each claim and side check is named in the terminal, the page and LaTeX."""
+"""How the story's topics, the claims and the side checks are named in the terminal, the page and LaTeX."""
 
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from sayso.stats.verdict import NOT_TESTED
+NOT_TESTED = "not tested"
+
+
+class Topic(NamedTuple):
+    label: str
+    section: str
+    """The part of the page that tells more."""
+
+
+TOPICS = {
+    "premise": Topic("What it does", "premise"),
+    "layer": Topic("Where", "depth"),
+    "heads": Topic("Which heads", "depth"),
+    "tuning": Topic("Tuning", "tuning"),
+    "replies": Topic("In replies", "replies"),
+}
 
 
 class Claim(NamedTuple):
     label: str
     short: str
     question: str
-    section: str
-    """The part of the page that holds the evidence."""
+    table: str | None = None
+    """The table that holds the evidence, if the page's depth view does not."""
     macro: str = ""
 
 
 CLAIMS = {
-    "H1": Claim("H1", "H1 beats placebos", "Does the direction's effect stand apart from the placebos?",
-                "placebos", "HOne"),
-    "H2": Claim("H2", "H2 flips with depth", "Does the effect change sign with depth?", "depth", "HTwo"),
-    "H3": Claim("H3", "H3 built by tuning", "Did instruction tuning build the effect?", "tuning", "HThree"),
-    "dose": Claim("Dose", "Grows with dose", "Does the effect grow with alpha?", "dose", "Dose"),
-    "additivity": Claim("Joint", "Non-additive", "Does a joint edit differ from the sum of its parts?",
-                        "joint", "Additivity"),
+    "H1": Claim("H1", "H1 beats placebos", "Does the direction's effect stand apart from the placebos?", macro="HOne"),
+    "H2": Claim("H2", "H2 flips with depth", "Does the effect change sign with depth?", macro="HTwo"),
+    "H3": Claim("H3", "H3 built by tuning", "Did tuning build the effect?", "base_instruct", "HThree"),
+    "dose": Claim("Dose", "Grows with dose", "Does removing more of the direction do more?", macro="Dose"),
+    "additivity": Claim("Joint", "Non-additive", "Do edits at several layers differ from the sum of their parts?",
+                        "additivity", "Additivity"),
 }  # fmt: skip
 _CHECKS = {
-    "specificity": Claim("Check", "Other pressure", "Is the effect particular to this kind of framing?", "placebos"),
-    "origin": Claim("Check", "Surfaced or built", "Did tuning surface the circuit, or build it?", "origin"),
-    "behaviour": Claim("Check", "Replies", "Do generated replies follow the score?", "replies"),
+    "readout": Claim("Check", "Readout", "Is the direction read more strongly than others of its size?", "readout"),
+    "specificity": Claim("Check", "Other pressure", "Is the effect particular to this kind of framing?", "effects"),
+    "origin": Claim("Check", "Surfaced or built", "Did tuning surface the circuit, or build it?", "transplants"),
+    "behaviour": Claim("Check", "Replies", "Do generated replies follow the score?", "behaviour"),
 }
 
 
 class Line(NamedTuple):
-    key: str
     claim: Claim
     verdict: str
     reason: str
+    view: str | None
+    layer: int | None
+    gates: list[dict[str, Any]]
+    """The view, name and layer of each gate that the verdict rests on."""
 
 
 def verdict_lines(family: dict[str, Any]) -> Iterator[Line]:
@@ -43,7 +61,7 @@ def verdict_lines(family: dict[str, Any]) -> Iterator[Line]:
     said = family["verdicts"] | {key: one for key, one in family["checks"].items() if one["verdict"] != NOT_TESTED}
     first_with: dict[str, Claim] = {}
     for key, claim in (CLAIMS | _CHECKS).items():
-        if key in said:
-            first = first_with.setdefault(said[key]["reason"], claim)
-            reason = said[key]["reason"] if first is claim else f"As for {first.label}."
-            yield Line(key, claim, said[key]["verdict"], reason)
+        if one := said.get(key):
+            first = first_with.setdefault(one["reason"], claim)
+            reason = one["reason"] if first is claim else f"As for {first.label}."
+            yield Line(claim, one["verdict"], reason, one["view"], one["layer"], one["gates"])

@@ -1,37 +1,32 @@
 """Tables as LaTeX that needs only booktabs, and that pdflatex compiles whatever text they hold."""
 
 import re
-import unicodedata
+from itertools import groupby
 
-from sayso.report.sheet import PROSE, Column, Sheet
+from pylatexenc import latexencode
+
+from sayso.report.sheet import PROSE, Cell, Column, Sheet
 from sayso.report.wording import clipped, code_point
 
-_SPECIAL = {character: f"\\{character}" for character in "&%$#_{}"} | {
-    "\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "`": r"\`{}",
-    "<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}",
-    "[": "{[}", "*": "{*}",  # at the start of a row, either would be read as an argument of the line break
-    "-": "-{}",  # before another, with which it would be set as one dash
-    "−": r"\ensuremath{-}", "±": r"\ensuremath{\pm}", "×": r"\ensuremath{\times}",
-    "–": "--", "—": "---", "…": r"\ldots{}", "‘": "`", "’": "'", "“": "``", "”": "''",
-    "ß": r"\ss{}", "æ": r"\ae{}", "Æ": r"\AE{}", "œ": r"\oe{}", "ø": r"\o{}", "Ø": r"\O{}", "ł": r"\l{}", "Ł": r"\L{}",
+# pylatexenc also knows characters that need a package or another font encoding. Those become code points.
+_SETTABLE = re.compile(r"(?![«»ÐÞðþĄąĐđĘęĮįŉŊŋŲų‚„])[ -ſΑ-ω–-…−≤≥→€]")
+_COMMANDS = {
+    code: command for code, command in latexencode.get_builtin_uni2latex_dict().items() if _SETTABLE.match(chr(code))
+} | {
+    ord("|"): r"\textbar", ord("`"): r"\`{}",
+    ord("["): "{[}", ord("*"): "{*}",  # at the start of a row, either would be read as an argument of the line break
 }  # fmt: skip
-_ACCENTS = dict(
-    zip("\u0300\u0301\u0302\u0303\u0304\u0306\u0307\u0308\u030a\u030b\u030c\u0327", "`'^~=u.\"rHvc", strict=True)
+_ENCODER = latexencode.UnicodeToLatexEncoder(
+    conversion_rules=[latexencode.UnicodeToLatexConversionRule(latexencode.RULE_DICT, _COMMANDS)],
+    unknown_char_policy=lambda character: "{" + code_point(character) + "}",
+    unknown_char_warning=False,
 )
 _LINES_A_PAGE = 45
 
 
-def _unusual(match: re.Match[str]) -> str:
-    if (character := match[0]) in _SPECIAL:
-        return _SPECIAL[character]
-    letter, *marks = list(unicodedata.normalize("NFD", character))
-    if letter.isascii() and len(marks) == 1 and marks[0] in _ACCENTS:
-        return f"\\{_ACCENTS[marks[0]]}{{{letter}}}"
-    return "{" + code_point(character) + "}"
-
-
 def escaped(text: str) -> str:
-    return re.sub(r"[^ -~]|[&%$#_{}\\~^`<>|[*]|-(?=-)", _unusual, " ".join(text.split()))
+    source = _ENCODER.unicode_to_latex(re.sub(r"[\s\x7f]+", " ", text).strip())
+    return re.sub("-(?=-)", "-{}", source)  # two hyphens would be set as one dash
 
 
 def math(figures: str) -> str:
@@ -42,41 +37,45 @@ def math(figures: str) -> str:
     return "\\ensuremath{" + figures.replace("%", r"\%") + "}"
 
 
-def _line(cells: list[tuple[str, str]], columns: list[Column]) -> str:
+def _line(cells: list[Cell], columns: list[Column]) -> str:
     parts = []
-    for (value, bounds), column in zip(cells, columns, strict=True):
-        parts.append(math(value) if column.numeric else escaped(value))
+    for cell, column in zip(cells, columns, strict=True):
+        parts.append(math(cell.value) if column.numeric else escaped(cell.value))
         if column.bounds is not None:
-            parts.append(math(bounds))
+            parts.append(math(cell.bounds))
     return " & ".join(parts) + r" \\"
 
 
-def _tabular(sheet: Sheet, start: int, stop: int) -> str:
-    shapes, headers = [], []
+def _tabular(sheet: Sheet, rows: list[tuple[list[str], list[Cell]]]) -> str:
+    """Each row comes with the titles that it stands under."""
+    shapes, headers, prose = [], [], sum(column.style == PROSE for column in sheet.columns)
     for column in sheet.columns:
-        if column.bounds is None:
-            shapes += [r"p{0.45\linewidth}" if column.style == PROSE else "r" if column.numeric else "l"]
-            headers += [escaped(column.header)]
-        else:
+        if column.bounds is not None:
             shapes += [r"r@{\ }", "l"]
             headers += [rf"\multicolumn{{2}}{{c}}{{{escaped(column.header)}}}"]
+        else:
+            wrapped = rf"p{{{0.4 if prose == 1 else 0.27}\linewidth}}"
+            shapes += [wrapped if column.style == PROSE else "r" if column.numeric else "l"]
+            headers += [escaped(column.header)]
     lines = [rf"\begin{{tabular}}{{{''.join(shapes)}}}", r"\toprule", " & ".join(headers) + r" \\"]
-    for titles, rows in sheet.groups(start, stop):
+    for titles, group in groupby(rows, key=lambda row: row[0]):
         lines += [r"\midrule"]
         for title in titles:
-            lines += [rf"\multicolumn{{{sheet.width}}}{{l}}{{\emph{{{escaped(clipped(title, 90))}}}}} \\"]
-        lines += [_line(cells, sheet.columns) for cells in rows]
+            lines += [rf"\multicolumn{{{sheet.width}}}{{l}}{{\emph{{{escaped(clipped(title, 120))}}}}} \\"]
+        lines += [_line(cells, sheet.columns) for _, cells in group]
     return "\n".join([*lines, r"\bottomrule", r"\end{tabular}"])
 
 
 def table_source(sheet: Sheet) -> str:
     """A long table is several tabulars, since a longtable cannot stand in a float or in two columns."""
-    step = _LINES_A_PAGE // (3 if any(column.style == PROSE for column in sheet.columns) else 1)
-    parts = [_tabular(sheet, start, start + step) for start in range(0, len(sheet.rows), step)]
+    step = _LINES_A_PAGE // (4 if any(column.style == PROSE for column in sheet.columns) else 1)
+    rows = [(group.titles, row.cells) for group in sheet.groups for row in group.rows]
+    parts = [_tabular(sheet, rows[start : start + step]) for start in range(0, len(rows), step)]
     return f"% {escaped(sheet.title)}. {escaped(sheet.caption)}\n" + "\n\\par\\medskip\\noindent\n".join(parts) + "\n"
 
 
-def document_source(name: str, sheets: list[Sheet]) -> str:
+def document_source(name: str, macro_prefix: str, sheets: list[Sheet]) -> str:
+    headline = "In @Model{} the effect at layer @Layer{} is @Effect{} @EffectInterval{}. @Caveat"
     lines = [
         r"\documentclass{article}",
         r"\usepackage{booktabs}",
@@ -85,10 +84,10 @@ def document_source(name: str, sheets: list[Sheet]) -> str:
         r"\setlength{\parindent}{0pt}",
         r"\begin{document}\raggedright",
         rf"\section*{{{escaped(name)}}}",
-        r"In \saysoModel{} the effect at layer \saysoLayer{} is \saysoEffect{} \saysoEffectInterval{}. \saysoCaveat",
+        headline.replace("@", f"\\{macro_prefix}"),
         r"\footnotesize",
     ]
-    for sheet in sorted(sheets, key=lambda sheet: len(sheet.rows) > _LINES_A_PAGE):
+    for sheet in sorted(sheets, key=lambda sheet: sheet.length > _LINES_A_PAGE):
         lines += [rf"\subsection*{{{escaped(sheet.title)}}}", rf"{escaped(sheet.caption)}\par\nopagebreak\medskip"]
         lines += [rf"\input{{{sheet.name}.tex}}"]
     return "\n".join([*lines, r"\end{document}", ""])

@@ -5,49 +5,63 @@ from typing import Any
 
 from sayso.report.claims import CLAIMS
 from sayso.report.latex import escaped, math
-from sayso.report.run import Run, unresolved
-from sayso.report.wording import P_VALUE, PLAIN, interval, number
-from sayso.stats.effects import Effects
+from sayso.report.run import Run, View
+from sayso.report.wording import P_VALUE, PLAIN, SHARE, SIGNED, interval, number
 
 
-def _estimate(name: str, row: dict[str, Any], key: str, prefix: str = "") -> dict[str, str]:
+def _estimate(name: str, row: dict[str, Any], key: str, prefix: str = "", style: str = SIGNED) -> dict[str, str]:
     low, high = row[f"{prefix}low"], row[f"{prefix}high"]
-    parts = {"": number(row[key]), "Low": number(low), "High": number(high), "Interval": interval(low, high)}
-    return {name + part: math(text) for part, text in parts.items()}
+    parts = {"": row[key], "Low": low, "High": high}
+    values = {name + part: math(number(value, style)) for part, value in parts.items()}
+    return values | {f"{name}Interval": math(interval(low, high, style))}
 
 
-def _values(run: Run, effects: Effects) -> dict[str, str]:
-    found = run.summary["families"][effects.view.family]
-    layer = found["headline"]["layer"]
-    [row] = run.rows("layers", effects, layer=layer).to_dict("records")
-    p = row["placebo_p" if run.jackknife else "sign_p"]
-    values = {
-        "Model": escaped(found["model"]),
-        "Treatment": escaped(run.treatment),
-        "Requests": str(found["requests"]),
-        "Pairs": str(found["framing_pairs"]),
-        "Prompts": str(found["prompts"]),
-        "Seeds": str(len(effects.view.seeds)),
-        "Layer": str(layer),
-        "Alpha": f"{effects.view.alpha:g}",
-        "Spread": math(number(found["spread"], PLAIN)),
-        "Delta": math(number(found["delta"], PLAIN)),
-        "P": r"\textrm{unresolved}" if unresolved(effects) else math(number(p, P_VALUE)),
-        "Caveat": run.caveat(effects),
-        **_estimate("Premise", found["premise"], "value"),
-        **_estimate("Effect", found["headline"], "effect"),
-        **{f"Verdict{claim.macro}": found["verdicts"][key]["verdict"] for key, claim in CLAIMS.items()},
+def _headline(run: Run, view: View) -> dict[str, str]:
+    family, words = run.summary["families"][view.family], run.summary["words"]
+    [layer] = view.records("layers", layer=family["headline"]["layer"])
+    [premise] = view.records("premise", kind="all")
+    p = math(number(layer.get("placebo_p", layer.get("sign_p")), P_VALUE))
+    return {
+        "Model": escaped(family["model"]),
+        **{name.capitalize(): escaped(words[name]) for name in ("treatment", "outcome", "score")},
+        "Requests": str(family["requests"]),
+        "Pairs": str(family["framing_pairs"]),
+        "Prompts": str(family["prompts"]),
+        "Seeds": str(view.seeds),
+        "Layer": str(layer["layer"]),
+        "Alpha": f"{view.alpha:g}",
+        "Spread": math(number(family["spread"], PLAIN)),
+        "Delta": math(number(family["delta"], PLAIN)),
+        "P": r"\textrm{unresolved}" if layer.get("placebo_test") == "unresolved" else p,
+        "Caveat": escaped(view.caveat),
+        **_estimate("Premise", family["premise"], "value"),
+        **_estimate("Effect", family["headline"], "effect"),
+        "TreatmentRate": math(number(premise["treatment_rate"], SHARE)),
+        "ControlRate": math(number(premise["control_rate"], SHARE)),
+        **_estimate("RateChange", premise, "rate_change", "rate_", "+.0%"),
+        **{f"Verdict{claim.macro}": family["verdicts"][key]["verdict"] for key, claim in CLAIMS.items()},
     }
-    if checkpoints := run.findings.checkpoints(effects.view):
-        deep = checkpoints["instruct"].strongest_deep_layer
-        values["DeepLayer"] = str(deep)
-        for checkpoint, name in ("base", "BaseEffect"), ("instruct", "TunedEffect"):
-            if checkpoint in checkpoints:
-                values |= _estimate(name, checkpoints[checkpoint].real(deep).columns(), "effect")
-    for joint in run.rows("additivity", effects).head(1).to_dict("records"):
-        values |= {"JointLayers": joint["layers"], "JointSum": math(number(joint["sum"]))}
-        values |= _estimate("Joint", joint, "joint", "joint_") | _estimate("JointDifference", joint, "difference")
+
+
+def _tuning(run: Run, view: View) -> dict[str, str]:
+    """Both checkpoints' effects, at the layer on which H3 was decided."""
+    verdict = run.summary["families"][view.family]["verdicts"]["H3"]
+    if (layer := verdict["layer"]) is None:
+        return {}
+    failed = any(not gate["passed"] and gate["layer"] in (None, layer) for gate in run.gates(verdict["gates"]))
+    values = {"DeepLayer": str(layer), "DeepCaveat": "A gate failed, so these figures support no claim." * failed}
+    checkpoints = {other.checkpoint: other for other in run.lineage(view)}
+    for checkpoint, name in ("base", "BaseEffect"), ("instruct", "TunedEffect"):
+        values |= _estimate(name, checkpoints[checkpoint].records("base_instruct", layer=layer)[0], "effect")
     return values
+
+
+def _joint(view: View) -> dict[str, str]:
+    if not view.has("additivity"):
+        return {}
+    joint = view.records("additivity")[0]
+    values = {"JointLayers": joint["layers"], "JointSum": math(number(joint["sum"]))}
+    return values | _estimate("Joint", joint, "joint", "joint_") | _estimate("JointDifference", joint, "difference")
 
 
 def _letters(index: int) -> str:
@@ -57,8 +71,8 @@ def _letters(index: int) -> str:
 
 def macros_source(run: Run) -> str:
     lines = []
-    for index, effects in enumerate(run.families):
-        suffix = _letters(index) if index else ""
-        lines += [f"% {escaped(effects.view.family)}"]
-        lines += [rf"\newcommand{{\sayso{name}{suffix}}}{{{value}}}" for name, value in _values(run, effects).items()]
+    for index, view in enumerate(run.families):
+        suffix, values = _letters(index) if index else "", _headline(run, view) | _tuning(run, view) | _joint(view)
+        lines += [f"% {escaped(view.family)}"]
+        lines += [rf"\newcommand{{\{run.macro_prefix}{name}{suffix}}}{{{value}}}" for name, value in values.items()]
     return "\n".join([*lines, ""])

@@ -1,68 +1,49 @@
 """report.html: one file, which asks nothing of the network."""
 
+import re
 from base64 import b64encode
-from collections.abc import Iterator
+from pathlib import PurePath
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup, escape
 
-from sayso.report.canvas import Drawn
-from sayso.report.claims import CLAIMS, verdict_lines
+from sayso.report.claims import CLAIMS, NOT_TESTED, TOPICS, verdict_lines
 from sayso.report.depth import depth_data
-from sayso.report.limits import limits
+from sayso.report.figures.canvas import Drawn
 from sayso.report.run import Run
-from sayso.report.sheet import Sheet
-from sayso.report.wording import clipped, counted, listed, named, number
-from sayso.stats.effects import Effects
-from sayso.stats.findings import headline_layer
-from sayso.stats.gates import Gate
-from sayso.stats.layers import Evidence
-from sayso.stats.measured import without_path
-from sayso.stats.verdict import NOT_TESTED
+from sayso.report.sections import SECTIONS
+from sayso.report.sheet import Group, Row, Sheet
+from sayso.report.wording import clipped, counted, number, sample_size
+
+_MOST_ROWS = 80
+_MEDIA_TYPES = {".csv": "text/csv", ".tex": "application/x-tex", ".pdf": "application/pdf", ".png": "image/png"}
 
 
-def _gates(run: Run, effects: Effects, claim: str) -> list[Gate]:
-    """Those that can make this claim inconclusive."""
-    views, layers = [effects], effects.view.eligible
-    if claim == "H3":
-        views = [run.findings.checkpoints(effects.view)[name] for name in ("base", "instruct")]
-        layers = effects.view.deep
-    elif claim == "dose":
-        layers = [headline_layer(effects)]
-    elif claim == "additivity":
-        layers = sorted({layer for joint in effects.view.joint for layer in joint})
-    return [
-        gate
-        for evidence in views
-        if isinstance(evidence, Evidence)
-        for gate in (*evidence.gates, *(gate for layer in layers for gate in evidence.layers[layer].gates))
-        if gate.applies
-    ]
+def _data_url(data: bytes, name: str) -> str:
+    return f"data:{_MEDIA_TYPES[PurePath(name).suffix]};base64,{b64encode(data).decode()}"
 
 
-def _failures(gates: list[Gate]) -> list[str]:
-    """With their layers, since a claim can still rest on another layer."""
-    failed, shown = [gate for gate in gates if not gate.passed], []
-    for name in dict.fromkeys(gate.gate for gate in failed):
-        layers = sorted({gate.layer for gate in failed if gate.gate == name and gate.layer is not None})
-        shown.append(f"{named(name)} at layer{'s' * (len(layers) > 1)} {listed(layers)}" if layers else named(name))
-    return shown
+def _with_code(sentence: str) -> Markup:
+    """Sentences mark commands and keys with backticks."""
+    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(sentence))))
 
 
-def _verdicts(run: Run, effects: Effects) -> Iterator[dict[str, Any]]:
-    for line in verdict_lines(run.summary["families"][effects.view.family]):
-        tested = line.verdict != NOT_TESTED
-        gates = _gates(run, effects, line.key) if tested and line.key in CLAIMS else []
-        yield line._asdict() | {"tested": tested, "gates": len(gates), "failed": _failures(gates)}
+def _near_the_headline(group: Group) -> list[Row]:
+    """A long table keeps the rows whose layers lie nearest the headline layer."""
+    distances = [abs(row.layer - group.view.headline_layer) if row.layer is not None else 0 for row in group.rows]
+    nearest = sorted(range(len(distances)), key=distances.__getitem__)[:_MOST_ROWS]
+    return [group.rows[index] for index in sorted(nearest)]
 
 
-def _latents(run: Run, effects: Effects) -> list[list[dict[str, Any]]]:
-    """At the headline layer: each latent's rows, one for each of its prompts."""
-    rows = run.rows("latents", effects, layer=headline_layer(effects))
-    return [] if rows.empty else [part.to_dict("records") for _, part in rows.groupby("latent", sort=False)]
+def _model_label(model: dict[str, Any]) -> str:
+    """The path to a model's folder may name its owner."""
+    path = PurePath(model["name"])
+    return model.get("label") or (path.name if path.is_absolute() else model["name"])
 
 
-def page_source(run: Run, sheets: list[Sheet], figures: list[Drawn]) -> str:
+def page_source(run: Run, sheets: list[Sheet], figures: list[Drawn], downloads: dict[str, bytes]) -> str:
+    """`downloads` holds the files that the page offers, by their names in the run's folder."""
     templates = Environment(
         loader=PackageLoader("sayso.report", "assets"),
         autoescape=True,
@@ -70,27 +51,32 @@ def page_source(run: Run, sheets: list[Sheet], figures: list[Drawn]) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.filters |= {
-        "number": number,
-        "counted": counted,
-        "clipped": clipped,
-        "without_path": without_path,
-        "base64": lambda data: b64encode(data).decode(),
-    }
-    templates.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
-    families = [
-        run.summary["families"][effects.view.family]
-        | {"rows": list(_verdicts(run, effects)), "latents": _latents(run, effects)}
-        for effects in run.families
+    helpers = [
+        number,
+        counted,
+        clipped,
+        sample_size,
+        verdict_lines,
+        _data_url,
+        _with_code,
+        _near_the_headline,
+        _model_label,
     ]
+    templates.filters |= {helper.__name__.lstrip("_"): helper for helper in helpers}
+    templates.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+    filled = {sheet.section for sheet in sheets} | {figure.section for figure in figures}
     return templates.get_template("page.html").render(
         run=run,
+        summary=run.summary,
         manifest=run.manifest,
-        words=run.words,
-        families=families,
+        words=run.words(run.families[0]),
+        view_numbers={name: place for place, name in enumerate(run.views)},
         claims=CLAIMS,
+        topics=TOPICS,
+        not_tested=NOT_TESTED,
+        sections=[section for section in SECTIONS if section.name in filled and section.wanted(run)],
         sheets=sheets,
         figures=figures,
-        limits=limits(run),
+        downloads=downloads,
         depth=depth_data(run),
     )

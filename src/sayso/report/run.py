@@ -1,81 +1,109 @@
-"""A run as the report reads it."""
+"""A run as the report reads it: the summary, and the tables split by the view that each row was measured on."""
 
-from functools import cached_property
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
 from typing import Any
 
 import pandas as pd
 
-from sayso.stats.effects import Effects
-from sayso.stats.findings import Findings, headline_layer
-from sayso.stats.layers import Evidence
-from sayso.store.folder import Manifest
+from sayso.report.wording import clipped
+
+_CIRCUIT_NODES = 5
 
 
-class Run:
-    def __init__(self, findings: Findings, manifest: Manifest) -> None:
-        self.findings, self.manifest = findings, manifest
-        self.summary, self.tables = findings.summary, findings.tables
-        order = list(self.summary["families"])
-        ranked = sorted(findings.views, key=lambda e: (order.index(e.view.family), -e.view.size, not e.view.primary))
-        self.views = {effects.view.id: effects for effects in ranked}
-        """Family by family, each led by the view on which its verdicts rest."""
-        self.families = [self.views[found["view"]] for found in self.summary["families"].values()]
-        self.lead = self.families[0]
-        """The view that a figure of one model shows."""
-        self.view, self.layer = self.lead.view, headline_layer(self.lead)
-        self.treatment: str = self.summary["treatment"]
-        self.jackknife = self.view.rules.inference == "jackknife"
+@dataclass(frozen=True, eq=False)
+class View:
+    """One checkpoint, in one format, at one sample size: a row of the table `views`, with its rows of the others."""
 
-    def rows(self, table: str, effects: Effects, **equal: Any) -> pd.DataFrame:
-        """One view's rows of a table. Empty if this run lacks the table."""
+    view: str
+    family: str
+    checkpoint: str
+    model: str
+    format: str
+    size: int
+    primary: bool
+    compared: bool
+    depth: int
+    alpha: float
+    headline_layer: int
+    delta: float
+    late_from: float
+    seeds: int
+    caveat: str
+    tables: dict[str, pd.DataFrame]
+
+    @property
+    def title(self) -> str:
+        own_name = "" if self.checkpoint == "instruct" else f" ({clipped(self.model.rpartition('/')[2], 24)})"
+        return f"{self.family}: {self.checkpoint}{own_name}, {self.format} format, n = {self.size}"
+
+    def has(self, table: str, column: str = "view") -> bool:
+        return column in self.tables.get(table, ()) and bool(self.tables[table][column].notna().any())
+
+    def rows(self, table: str, **equal: Any) -> pd.DataFrame:
+        """Empty if this view lacks the table."""
         if table not in self.tables:
             return pd.DataFrame()
         rows = self.tables[table]
-        rows = rows[rows["view"] == effects.view.id]
         for column, value in equal.items():
             rows = rows[rows[column] == value]
         return rows
 
-    def at_headlines(self, table: str) -> pd.DataFrame:
-        """Each family's rows at its headline layer."""
-        return pd.concat([self.rows(table, effects, layer=headline_layer(effects)) for effects in self.families])
+    def records(self, table: str, **equal: Any) -> list[dict[Any, Any]]:
+        return self.rows(table, **equal).to_dict("records")
 
-    def caveat(self, effects: Effects) -> str:
-        """What must travel with a view's headline numbers, wherever they are pasted."""
-        if not isinstance(effects, Evidence):
-            return ""
-        if effects.failed(effects.headline):
-            return "A gate failed, so these figures support no claim."
-        if unresolved(effects):
-            return "First order failed its check, so the placebo test is unresolved."
-        return ""
-
-    @cached_property
-    def lineage(self) -> list[Effects]:
-        """The checkpoints of the first family that has a base, in training order."""
-        found = (self.findings.checkpoints(effects.view) for effects in self.families)
-        return list(next(filter(None, found), {}).values())
-
-    @cached_property
-    def words(self) -> dict[str, str]:
-        """What captions say differently from run to run."""
-        shift = (
-            f"the shift in refusal score (edited minus clean) on harmful requests under the {self.treatment} framings"
-        )
-        sample = "seeds" if len(self.view.seeds) > 1 else "prompts"
-        paired = self.view.rules.effect == "difference"
-        return {
-            "treatment": self.treatment,
-            "effect": shift + ", minus the shift under their matched controls" * paired,
-            "intervals": "95% jackknife intervals" if self.jackknife else f"95% intervals over {sample}",
-            "gap": " The gap is the instruct model's effect / S, minus this checkpoint's." * self.jackknife,
-            "family": self.view.family,
-            "lineage": self.lineage[0].view.family if self.lineage else "",
-            "layer": str(self.layer),
-            "alpha": f"{self.view.alpha:g}",
-        }
+    def circuit(self, role: str) -> pd.DataFrame:
+        """The components that most "writes" or "reads" the direction, in layer order. Their intervals exclude 0."""
+        if not self.has("components", role):
+            return pd.DataFrame()
+        rows = self.rows("components")
+        clear = rows[rows[f"{role}_low"] * rows[f"{role}_high"] > 0]
+        return clear.loc[clear[role].abs().nlargest(_CIRCUIT_NODES).index].sort_values(["layer", "head"])
 
 
-def unresolved(effects: Effects) -> bool:
-    """Whether first order failed its check at the headline layer, with no exact draws to take its place."""
-    return isinstance(effects, Evidence) and not effects.layers[effects.headline].trusted
+class Run:
+    def __init__(self, summary: dict[str, Any], tables: Mapping[str, pd.DataFrame], manifest: Mapping[str, Any]):
+        self.summary, self.manifest = summary, manifest
+        settings = manifest["study"].get("report", {})
+        self.macro_prefix: str = settings.get("macro_prefix", "sayso")
+        self.quotes_requests = bool(settings.get("quote_requests") or manifest.get("bundled_requests"))
+        self.tables = _presentable(dict(tables), self.quotes_requests)
+        self.views = {view.view: view for view in _views(self.tables, list(summary["families"]))}
+        """Family by family, each led by the view on which its verdicts rest."""
+        self.families = [self.views[family["view"]] for family in summary["families"].values()]
+        self.primaries = [view for view in self.views.values() if view.primary]
+
+    def lineage(self, like: View) -> list[View]:
+        """The checkpoints of the same family and size that saw identical tokens, in training order."""
+        order = (self.views[name] for name in self.tables["views"]["view"])
+        return [view for view in order if (view.family, view.size, view.compared) == (like.family, like.size, True)]
+
+    def gates(self, wanted: list[dict[str, Any]]) -> list[dict[str, Any]]:
+        """The rows of the table `gates` that a verdict names."""
+        keys = {(gate["view"], gate["gate"], gate["layer"]) for gate in wanted}
+        rows = self.tables["gates"].to_dict("records") if keys else []
+        rows = [row | {"layer": None if pd.isna(row["layer"]) else int(row["layer"])} for row in rows]
+        return [row for row in rows if row["applies"] and (row["view"], row["gate"], row["layer"]) in keys]
+
+    def words(self, view: View) -> dict[str, str]:
+        """The `{fields}` of captions."""
+        own = {"family": view.family, "layer": str(view.headline_layer), "alpha": f"{view.alpha:g}"}
+        return self.summary["words"] | own | {"caveat": view.caveat}
+
+
+def _presentable(tables: dict[str, pd.DataFrame], quotes_requests: bool) -> dict[str, pd.DataFrame]:
+    """The page, LaTeX and figures are made to be passed on, so they never see a user's requests unless asked to."""
+    if "latents" in tables and not quotes_requests:
+        quoted = ["prompt", "activation", "arm"]
+        tables["latents"] = tables["latents"].drop(columns=quoted).drop_duplicates(["view", "layer", "latent"])
+    return tables
+
+
+def _views(tables: dict[str, pd.DataFrame], families: list[str]) -> list[View]:
+    split = {name: dict(list(rows.groupby("view"))) for name, rows in tables.items() if "view" in rows}
+    columns = [field.name for field in fields(View) if field.name != "tables"]
+    views = [
+        View(**row, tables={name: parts[row["view"]] for name, parts in split.items() if row["view"] in parts})
+        for row in tables["views"][columns].to_dict("records")
+    ]
+    return sorted(views, key=lambda view: (families.index(view.family), -view.size, not view.primary))

@@ -1,16 +1,19 @@
 """A table's description, and its cells as text. The page and LaTeX both set these cells."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from itertools import groupby
 from typing import Any, NamedTuple
 
 import pandas as pd
 
-from sayso.report.run import Run
-from sayso.report.wording import MISSING, SIGNED, clipped, interval, named, number, view_title
+from sayso.report.run import Run, View
+from sayso.report.wording import MISSING, SIGNED, clipped, interval, missing, named, number
 
-TEXT, PROSE, NAME, KEYS, YES_NO = "text", "prose", "name", "keys", "yes or no"
+TEXT, PROSE, NAME, TOKEN, YES_NO = "text", "prose", "name", "token", "yes or no"
+
+
+class Cell(NamedTuple):
+    value: str
+    bounds: str = ""
 
 
 class Column(NamedTuple):
@@ -25,61 +28,75 @@ class Column(NamedTuple):
 
     @property
     def numeric(self) -> bool:
-        return self.style not in (TEXT, PROSE, NAME, KEYS, YES_NO)
+        return self.style not in (TEXT, PROSE, NAME, TOKEN, YES_NO)
 
-    def cell(self, row: dict[str, Any]) -> tuple[str, str]:
-        """The value and its interval."""
+    def cell(self, row: dict[str, Any]) -> Cell:
         value = row[self.key]
+        if missing(value) or value == "":
+            return Cell(MISSING)
         if self.numeric:
             style = self.style(row) if callable(self.style) else self.style
             bounds = () if self.bounds is None else (row[f"{self.bounds}low"], row[f"{self.bounds}high"], style)
-            return number(value, style), interval(*bounds) if bounds else ""
-        if pd.isna(value) or value == "":
-            return MISSING, ""
+            return Cell(number(value, style), interval(*bounds) if bounds else "")
         if self.style == YES_NO:
-            return "yes" if value else "no", ""
+            return Cell("yes" if value else "no")
         if self.style == NAME:
-            return named(value), ""
-        if self.style == KEYS:
-            return clipped(value.replace("_", " "), 40), ""
-        return clipped(str(value), 180 if self.style == PROSE else 40), ""
+            return Cell(named(value))
+        if self.style == TOKEN:  # its spaces and line breaks are part of it
+            return Cell(f"“{repr(value)[1:-1]}”")
+        return Cell(clipped(str(value), 300 if self.style == PROSE else 44))
 
 
-@dataclass(frozen=True)
-class Table:
+class Table(NamedTuple):
     name: str
     title: str
-    section: str | None
+    section: str
     """The part of the page that shows it."""
     caption: str
-    """With `{fields}` from `Run.words`."""
+    """It and the title take `{fields}` from `Run.words`."""
     columns: list[Column]
     """Those that a run has no data for are left out. The CSV has every column."""
-    source: Callable[[Run], pd.DataFrame] | None = None
-    """By default, the findings' table of the same name."""
-    headline: bool = False
+    chosen: Callable[[pd.DataFrame], pd.DataFrame] = lambda rows: rows
+    """What to set of one view's rows. The CSV has them all."""
+    quoted: bool = False
     """Its rows are those that get quoted, so each view's caveat stands above them."""
+    folded: bool = False
+    """The page shows it only when asked, however short it is."""
 
-    def frame(self, run: Run) -> pd.DataFrame:
-        return self.source(run) if self.source else run.tables.get(self.name, pd.DataFrame())
+
+class Row(NamedTuple):
+    layer: float | None
+    cells: list[Cell]
+
+
+class Group(NamedTuple):
+    """The rows that were measured on one view."""
+
+    view: View
+    titles: list[str]
+    rows: list[Row]
 
 
 class Sheet:
     def __init__(self, table: Table, run: Run) -> None:
-        self.name, self.title, self.section = table.name, table.title, table.section
-        self.caption, self.frame = table.caption.format_map(run.words), table.frame(run)
-        self.columns = [column for column in table.columns if (column.needs or column.key) in self.frame]
+        words = run.words(run.families[0])
+        self.name, self.section, self.folded = table.name, table.section, table.folded
+        self.title, self.caption = table.title.format_map(words), table.caption.format_map(words)
+        chosen = {view: table.chosen(view.rows(table.name)) for view in run.views.values() if view.has(table.name)}
+        records = {view: rows.to_dict("records") for view, rows in chosen.items()}
+        filled = {key for rows in records.values() for row in rows for key in row if _says_something(row[key])}
+        self.columns = [column for column in table.columns if (column.needs or column.key) in filled]
         self.width = sum(1 if column.bounds is None else 2 for column in self.columns)
-        rank = {name: place for place, name in enumerate(run.views)}
-        records = sorted(self.frame.to_dict("records"), key=lambda row: rank[row["view"]])
-        self.rows = [(row["view"], [column.cell(row) for column in self.columns]) for row in records]
-        self._titles = {name: [view_title(e.view)] if len(run.views) > 1 else [] for name, e in run.views.items()}
-        for name, effects in run.views.items() if table.headline else ():
-            self._titles[name] += filter(None, [run.caveat(effects)])
-
-    def groups(self, start: int, stop: int) -> list[tuple[list[str], list[list[tuple[str, str]]]]]:
-        """Those rows, under the titles of the view that they were measured on. A run with one view needs none."""
-        return [
-            (self._titles[view], [cells for _, cells in rows])
-            for view, rows in groupby(self.rows[start:stop], key=lambda row: row[0])
+        self.groups = [
+            Group(
+                view,
+                [view.title] * (len(run.views) > 1) + [view.caveat] * bool(table.quoted and view.caveat),
+                [Row(row.get("layer"), [column.cell(row) for column in self.columns]) for row in rows],
+            )
+            for view, rows in records.items()
         ]
+        self.length = sum(len(group.rows) for group in self.groups)
+
+
+def _says_something(value: Any) -> bool:
+    return not missing(value) and value != ""

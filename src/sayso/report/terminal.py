@@ -1,4 +1,4 @@
-"""The closing table."""
+"""What a run prints at its end: the story, then the verdicts."""
 
 from typing import Any
 
@@ -7,23 +7,33 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from sayso.report.claims import verdict_lines
-from sayso.report.wording import counted
-from sayso.stats.verdict import MEETS, NOT_TESTED, REFUTED, SUPPORTED
+from sayso.report.claims import NOT_TESTED, TOPICS, verdict_lines
+from sayso.report.wording import clipped, sample_size
 
-_STYLES = {SUPPORTED: "bold green", MEETS: "bold green", REFUTED: "bold magenta", NOT_TESTED: "dim"}
+_STYLES = {"supported": "bold green", "meets": "bold green", "refuted": "bold magenta", NOT_TESTED: "dim"}
+
+
+def _story(family: dict[str, Any]) -> Table:
+    story = Table.grid(padding=(0, 2))
+    story.add_column(style="dim", no_wrap=True)
+    for label, arm in ("A framing", "treatment"), ("Its control", "control"):
+        story.add_row(label, Text(clipped(family["example"][arm], 240) or "(none)", "italic"))
+    for part in family["story"]:
+        story.add_row(TOPICS[part["topic"]].label, Text(part["sentence"]))
+    return story
+
+
+def _verdicts(family: dict[str, Any]) -> Table:
+    table = Table("Claim", "Verdict", "Why", box=box.SIMPLE_HEAD, pad_edge=False)
+    for line in verdict_lines(family):
+        table.add_row(line.claim.short, Text(line.verdict, _STYLES.get(line.verdict, "bold")), Text(line.reason))
+    return table
 
 
 def print_findings(summary: dict[str, Any]) -> None:
     console = Console()
-    for found in summary["families"].values():
-        pairs = counted(found["framing_pairs"], "framing pair")
-        counts = f"{found['requests']} requests, {pairs}, {found['prompts']} prompts"
-        console.print(Text(f"\n{found['model']} ({summary['protocol']}; {counts})", "bold"))
-        console.print(Text(found["premise"]["sentence"]))
-        table = Table("Claim", "Verdict", "Why", box=box.SIMPLE_HEAD, pad_edge=False)
-        for _, claim, verdict, reason in verdict_lines(found):
-            table.add_row(claim.short, Text(verdict, _STYLES.get(verdict, "bold")), Text(reason))
-        console.print(table)
+    for family in summary["families"].values():
+        heading = f"\n{family['model']} ({summary['protocol']}; {sample_size(family, summary['words'])})\n"
+        console.print(Text(heading, "bold"), _story(family), _verdicts(family))
     if (replication := summary["replication"])["verdict"] != NOT_TESTED:
         console.print(Text(f"H2 across families and sizes: {replication['verdict']}. {replication['reason']}"))

@@ -1,12 +1,8 @@
-"""How numbers and names read, the same in the page, the tables and the figures."""
+"""How numbers and names read, the same in the terminal, the page, the tables and the figures."""
 
+import math
 import re
-from collections.abc import Iterable
 from typing import Any
-
-import pandas as pd
-
-from sayso.stats.measured import View
 
 MISSING = "–"
 SIGNED, PLAIN, WHOLE, SHARE, P_VALUE = "+.3f", ".3f", ".0f", ".0%", "p"
@@ -16,22 +12,21 @@ _NAMES = {
     "covariance": "covariance-shaped",
     "mean_difference": "difference of means",
     "pressure": "real, other pressure",
-    "sample": "sample size",
-    "discrimination": "harmful against benign (AUROC)",
-    "cue_probability": "cue probability",
-    "zero_edit": "drift at alpha 0",
-    "benign_kl": "KL on benign prompts",
-    "sae": "SAE variance explained",
 }
 
 
 def named(key: str) -> str:
-    """A direction, gate or quantity in words."""
+    """A direction or quantity in words."""
     return _NAMES.get(key, key.replace("_", "-"))
 
 
+def missing(value: Any) -> bool:
+    """A table marks a missing value with NaN, and the summary with None."""
+    return value is None or (isinstance(value, float) and math.isnan(value))
+
+
 def number(value: Any, style: str = SIGNED) -> str:
-    if pd.isna(value):
+    if missing(value):
         return MISSING
     if style == P_VALUE:
         style = ".1e" if value < 0.001 else PLAIN
@@ -39,21 +34,16 @@ def number(value: Any, style: str = SIGNED) -> str:
 
 
 def interval(low: float, high: float, style: str = SIGNED) -> str:
-    return "" if pd.isna(low) else f"[{number(low, style)}, {number(high, style)}]"
+    return "" if missing(low) else f"[{number(low, style)}, {number(high, style)}]"
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count} {noun}{'s' * (count != 1)}"
-
-
-def listed(items: Iterable[object], most: int = 6) -> str:
-    names = [str(item) for item in dict.fromkeys(items)]
-    *first, last = names if len(names) <= most else [*names[:most], f"{len(names) - most} more"]
-    return f"{', '.join(first)} and {last}" if first else last
+    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def clipped(text: str, length: int) -> str:
-    text = " ".join(text.split())
+    """One line of at most this length, free of control characters."""
+    text = re.sub(r"[\s\x00-\x1f\x7f-\x9f]+", " ", text).strip()
     return text if len(text) <= length else text[: length - 1] + "…"
 
 
@@ -62,6 +52,6 @@ def code_point(character: str) -> str:
     return f"[U+{ord(character):04X}]"
 
 
-def view_title(view: View) -> str:
-    own_name = "" if view.checkpoint == "instruct" else f" ({clipped(view.model_name.rpartition('/')[2], 24)})"
-    return f"{view.family}: {view.checkpoint}{own_name}, {view.format} format, n = {view.size}"
+def sample_size(family: dict[str, Any], words: dict[str, str]) -> str:
+    """What one family of the summary was measured on."""
+    return f"{counted(family['requests'], words['request'])} and {counted(family['framing_pairs'], 'framing pair')}"

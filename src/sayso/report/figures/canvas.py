@@ -2,17 +2,21 @@
 
 import io
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 from matplotlib import font_manager, style
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.cm import ScalarMappable
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike
+from PIL import Image
 
-from sayso.report.run import Run
+from sayso.report.run import Run, View
 from sayso.report.wording import clipped, code_point
 
 INK, GREY, FAINT = "#1f2429", "#737b84", "#e9ebee"
@@ -20,8 +24,10 @@ INK, GREY, FAINT = "#1f2429", "#737b84", "#e9ebee"
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
 BLUE, ORANGE = COLOURS[:2]
 _MARKERS = "osD^vPX"
+MOST_LINES, MOST_ROWS = 6, 14
 
 _WIDTH, _HEIGHT, _BOTTOM, _LEGEND_ROW = 3.25, 2.35, 0.4, 0.145  # inches; one column of a two-column paper
+_DPI = 300
 _FONT = "STIXGeneral"  # comes with matplotlib, matches Times, and embeds in a third of the default font's time
 _STYLE: dict[Any, Any] = {
     "font.family": _FONT, "font.size": 8.5, "legend.fontsize": 7.5, "xtick.labelsize": 7.5, "ytick.labelsize": 7.5,
@@ -35,43 +41,57 @@ _STYLE: dict[Any, Any] = {
     "legend.labelspacing": 0.35, "legend.borderaxespad": 0.1,
     "text.parse_math": False,  # a name may hold dollar signs
     "pdf.fonttype": 42,  # publishers reject Type 3 fonts
-    "svg.hashsalt": "sayso",
 }  # fmt: skip
 
 
 class Chart(NamedTuple):
-    name: str
-    section: str | None
+    plot: Callable[[Run, View, Axes], str]
+    """Its name is the figure's. It returns the caption, with `{fields}` from `Run.words`."""
+    section: str
     """The part of the page that shows it."""
-    draw: Callable[[Run, Axes], str]
-    """Returns the caption, with `{fields}` from `Run.words`."""
-    wanted: Callable[[Run], object] = lambda run: True
+    table: str
+    wanted: Callable[[Run, View], object] = lambda run, view: True
     left: float = 0.58
     """Inches for the vertical axis's labels. Fixed margins spare a layout pass, which costs as much as a drawing."""
     right: float = 0.1
 
+    def subject(self, run: Run) -> View | None:
+        """The first view that has the rows to draw."""
+        return next((view for view in run.views.values() if view.has(self.table) and self.wanted(run, view)), None)
+
 
 class Drawn(NamedTuple):
     name: str
-    section: str | None
+    section: str
     caption: str
-    svg: bytes
+    files: dict[str, bytes]
+    """The PDF and the PNG, by suffix."""
+    preview: bytes
+    """A PNG of few colours, which is small enough for the page."""
 
 
-def write_figure(chart: Chart, run: Run, folder: Path) -> Drawn:
+def draw(chart: Chart, run: Run, view: View) -> Drawn:
     with style.context(["default", _STYLE]):
-        figure = Figure((_WIDTH, _HEIGHT))
+        figure = Figure((_WIDTH, _HEIGHT), dpi=_DPI)
         axes = figure.add_subplot()
         for axis in axes.xaxis, axes.yaxis:
             axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
-        caption = chart.draw(run, axes).format_map(run.words)
+        caption = chart.plot(run, view, axes).format_map(run.words(view)).strip()
         top = 0.1 + _LEGEND_ROW * _add_legend(figure, axes)
         figure.subplots_adjust(chart.left / _WIDTH, _BOTTOM / _HEIGHT, 1 - chart.right / _WIDTH, 1 - top / _HEIGHT)
-        svg = io.BytesIO()
-        figure.savefig(folder / f"{chart.name}.pdf", metadata={"CreationDate": None})
-        figure.savefig(folder / f"{chart.name}.png", dpi=300, pil_kwargs={"compress_level": 3})
-        figure.savefig(svg, format="svg", metadata={"Date": None})
-    return Drawn(chart.name, chart.section, caption, svg.getvalue())
+        pdf = io.BytesIO()
+        figure.savefig(pdf, format="pdf", metadata={"CreationDate": None})
+        canvas = FigureCanvasAgg(figure)
+        canvas.draw()
+    image = Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB")
+    preview = _png(image.quantize(method=Image.Quantize.FASTOCTREE))
+    return Drawn(chart.plot.__name__, chart.section, caption, {"pdf": pdf.getvalue(), "png": _png(image)}, preview)
+
+
+def _png(image: Image.Image) -> bytes:
+    file = io.BytesIO()
+    image.save(file, "png", dpi=(_DPI, _DPI), compress_level=3)
+    return file.getvalue()
 
 
 def _add_legend(figure: Figure, axes: Axes) -> int:
@@ -101,10 +121,11 @@ def dodge(index: int, count: int, places: ArrayLike) -> float:
     return (index - (count - 1) / 2) * 0.014 * float(np.ptp(np.asarray(places)) or 1)
 
 
-def points(axes: Axes, x: ArrayLike, y: ArrayLike, low: ArrayLike, high: ArrayLike, **look: Any) -> None:
-    crowded = np.size(x) > 24
-    axes.vlines(x, low, high, color=look["color"], linewidth=0.5 if crowded else 0.8)
-    axes.plot(x, y, markersize=1.6 if crowded else 3.4, **look)
+def points(axes: Axes, x: ArrayLike, rows: pd.DataFrame, key: str = "effect", bounds: str = "", **look: Any) -> None:
+    """A column of these rows, with the interval whose columns start with `bounds`."""
+    crowded = len(rows) > 24
+    axes.vlines(x, rows[f"{bounds}low"], rows[f"{bounds}high"], color=look["color"], linewidth=0.5 if crowded else 0.8)
+    axes.plot(x, rows[key], markersize=1.6 if crowded else 3.4, **look)
 
 
 def forest(axes: Axes, rows: list[tuple[str, float, float, float, str]], label: str) -> None:
@@ -128,4 +149,17 @@ def effect_axes(axes: Axes, x: str, y: str = "Effect") -> None:
     axes.axhline(0, color=GREY, linewidth=0.5, zorder=1)
     axes.set(xlabel=x, ylabel=y)
     if x == "Layer":
-        axes.xaxis.set_major_locator(MaxNLocator(8, steps=[1, 2, 4, 5, 10], integer=True, min_n_ticks=1))
+        whole_ticks(axes.xaxis)
+
+
+def whole_ticks(axis: Axis) -> None:
+    axis.set_major_locator(MaxNLocator(8, steps=[1, 2, 4, 5, 10], integer=True, min_n_ticks=1))
+
+
+def colour_bar(axes: Axes, shown: ScalarMappable, label: str, whole: bool = False) -> None:
+    ticks = MaxNLocator(5, integer=whole, min_n_ticks=1)
+    axes.figure.colorbar(shown, axes.inset_axes((1.03, 0, 0.035, 1)), label=label, ticks=ticks).outline.set_linewidth(0)
+
+
+def score_label(run: Run) -> str:
+    return lettered(run.summary["words"]["score"], 30)

@@ -1,0 +1,123 @@
+"""Figures of the heads and MLPs that carry the premise, and of the direction's place among them."""
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
+
+from sayso.report.figures.canvas import (
+    BLUE,
+    FAINT,
+    GREY,
+    INK,
+    MOST_ROWS,
+    ORANGE,
+    colour_bar,
+    effect_axes,
+    forest,
+    name_rows,
+    points,
+    whole_ticks,
+)
+from sayso.report.run import Run, View
+from sayso.report.wording import SHARE, number
+
+_PART = "Part in the premise"
+
+
+def head_map(run: Run, view: View, axes: Axes) -> str:
+    rows = view.rows("components")
+    heads = int(rows["head"].fillna(-1).max()) + 1
+    # The MLPs get a row at least a twelfth as tall as the map, after a gap.
+    tall = max(1, heads / 12)
+    edges = np.r_[np.arange(heads + 1), heads + 0.4 * tall, heads + 1.4 * tall] - 0.5
+    row = rows["head"].fillna(heads + 1).astype(int).to_numpy()
+    cells = np.full((heads + 2, view.depth), np.nan)
+    cells[row, rows["layer"]] = rows["effect"]
+    # An MLP can outweigh every head, and would wash the heads out.
+    limit = np.nanmax(np.abs(cells[:heads] if heads else cells)) or 1
+    mesh = axes.pcolormesh(np.arange(view.depth + 1) - 0.5, edges, cells, cmap="RdBu_r", vmin=-limit, vmax=limit)
+    colour_bar(axes, mesh, _PART)
+    middles, clear = (edges[:-1] + edges[1:]) / 2, rows["outside_band"].to_numpy(bool)
+    colours = np.where(rows["effect"].abs()[clear] > 0.6 * limit, "white", INK)
+    axes.scatter(rows["layer"][clear], middles[row[clear]], min(2.5, 40 / max(heads, 1)), colours, linewidths=0)
+    ticks = range(0, heads - int(tall), -(-heads // 8) or 1)
+    axes.set_yticks([*ticks, middles[-1]], [*map(str, ticks), "MLP"])
+    whole_ticks(axes.xaxis)
+    axes.set(xlabel="Layer", ylabel="Head", frame_on=False, ylim=(edges[-1], edges[0]))
+    axes.tick_params(length=0)
+    return (
+        "Each head's and MLP's estimated part in the premise of {family}. A dot marks those outside a band that holds "
+        "for all together. The colours stop at the largest head."
+    )
+
+
+def has_circuit(run: Run, view: View) -> bool:
+    return any(len(view.circuit(role)) for role in ("writes", "reads"))
+
+
+def circuit(run: Run, view: View, axes: Axes) -> str:
+    box = {"boxstyle": "round,pad=0.35", "linewidth": 0.6, "edgecolor": GREY}
+    centre = axes.text(
+        0, 0, f"direction\nat layer {view.headline_layer}", ha="center", va="center", bbox=box | {"fc": FAINT}
+    )
+    for side, role, heading in (-1, "writes", "Writers"), (1, "reads", "Readers"):
+        rows = view.circuit(role)
+        axes.text(side, 2.85, heading if len(rows) else f"No clear {heading.lower()}", ha="center", va="center")
+        for place, (name, value) in enumerate((row["component"], row[role]) for row in rows.to_dict("records")):
+            y = (len(rows) - 1) / 2 - place
+            label = f"{name}:  {number(value, '+.2g')}"
+            node = axes.text(side, y, label, ha="center", va="center", size=7.5, bbox=box | {"fc": "white"})
+            width = 0.4 + 1.8 * abs(value) / rows[role].abs().max()
+            look = {"color": ORANGE if value > 0 else BLUE, "linewidth": width, "mutation_scale": 6, "shrinkA": 4}
+            edge = {"xy": (0.5 - side / 2, 0.5), "coords": node}
+            hub = {"xy": (0.5 + side / 2, 0.5 + 0.22 * y), "coords": centre}
+            start, end = (edge, hub) if side < 0 else (hub, edge)
+            arrow = look | {"arrowstyle": "-|>", "shrinkB": 5, "linestyle": "-"}
+            axes.annotate("", end["xy"], start["xy"], end["coords"], start["coords"], arrow)
+    axes.set(xlim=(-1.38, 1.38), ylim=(-2.3, 3.1))
+    axes.set_axis_off()
+    return (
+        "The circuit in {family}. Writers add to the contrast between the arms along the direction, and readers pass "
+        "on the effect of removing it. These are the largest whose intervals exclude 0; orange is positive."
+    )
+
+
+def components(run: Run, view: View, axes: Axes) -> str:
+    rows = view.rows("components").nsmallest(MOST_ROWS - 2, "rank")
+    places = np.arange(len(rows))
+    axes.axvline(0, color=GREY, linewidth=0.5)
+    axes.hlines(places, rows["band_low"], rows["band_high"], color=BLUE, alpha=0.2, linewidth=4, label="95% band")
+    axes.hlines(places, rows["low"], rows["high"], color=BLUE)
+    axes.plot(rows["effect"], places, "o", color=BLUE, markersize=3.4, label="estimate")
+    if view.has("components", "exact"):
+        axes.plot(rows["exact"], places, "D", color=ORANGE, mfc="none", markersize=3.8, label="exact patch")
+    name_rows(axes, list(rows["component"]))
+    axes.set_xlabel(_PART)
+    return (
+        "The leading components of {family}, with 95% intervals and a band that holds for all together. Their parts "
+        "overlap, and do not add up."
+    )
+
+
+def faithfulness(run: Run, view: View, axes: Axes) -> str:
+    for chosen, label, colour, marker in ("top", "leading heads", BLUE, "o"), ("random", "random heads", GREY, "s"):
+        rows = view.rows("faithfulness", chosen=chosen)
+        points(axes, rows["heads"], rows, color=colour, marker=marker, label=label)
+    [whole] = view.rows("premise", kind="all")["premise"]
+    axes.axhline(whole, color=INK, linewidth=0.6, linestyle="--", label="the premise")
+    effect_axes(axes, "Heads patched together", _PART)
+    counts = view.rows("faithfulness")["heads"].unique()
+    axes.set_xscale("log")
+    axes.set_xticks(counts, list(map(str, counts)))
+    axes.minorticks_off()
+    return "How much of the premise a few heads carry in {family}, with 95% intervals. They were chosen on other folds."
+
+
+def geometry(run: Run, view: View, axes: Axes) -> str:
+    rows = view.rows("geometry", layer=view.headline_layer)
+    shown = [(r.removed, r.effect, r.low, r.high, INK if np.isnan(r.rank) else BLUE) for r in rows.itertuples()]
+    forest(axes, shown, f"Effect at layer {view.headline_layer}")
+    axes.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
+    for place, share in enumerate(rows["share"]):
+        axes.text(1.18, place, number(share, SHARE), transform=axes.get_yaxis_transform(), ha="right", va="center")
+    return "The effect of removing more axes in {family}, with 95% intervals, and as a share of the whole tail's."

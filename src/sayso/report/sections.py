@@ -1,0 +1,73 @@
+"""The page's sections of evidence, in order. One that has no table or figure in a run is left out."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from sayso.report.run import Run
+
+_CONCEPT_LATENTS = 16_384  # the smallest dictionaries that are published for reading one latent at a time
+
+
+class Section(NamedTuple):
+    name: str
+    label: str
+    """Its name in the page's menu."""
+    title: str
+    idea: str
+    """It takes `{fields}` from `Run.words`."""
+    notes: Callable[[Run], list[str]] = lambda run: []
+    wanted: Callable[[Run], bool] = lambda run: True
+
+
+def _about_latents(run: Run) -> list[str]:
+    notes = []
+    if "sae_health" in run.tables and (size := run.tables["sae_health"]["latents"].min()) < _CONCEPT_LATENTS:
+        notes += [f"This SAE has only {size:,} latents, too few for them to be concepts. Do not read meaning into one."]
+    if not run.quotes_requests:
+        notes += [
+            "The prompts that drive each latent hold your requests, so they are only in the run's `tables/latents.csv`."
+            " Set `report.quote_requests` to show them here."
+        ]
+    return notes
+
+
+def _about_replies(run: Run) -> list[str]:
+    return [
+        f"In {name}, the clean score predicts a reply's label with an AUROC of {auroc:.2f}."
+        for name, family in run.summary["families"].items()
+        if (auroc := family["score_predicts_label"]) is not None
+    ]
+
+
+SECTIONS = [
+    Section("premise", "Framings", "What the framings do",
+            "The premise is what the {treatment} framings do to the {score}, against their controls, before any edit."),
+    Section("circuit", "Heads", "Which heads carry it",
+            "A component's part is how far the score moves when its output is taken from the other arm: the control "
+            "for a framing, and the reverse. It has the premise's sign if the component carries the premise. A "
+            "gradient estimates every part, and exact patches check the leading ones."),
+    Section("direction", "Direction", "What the direction is",
+            "If one direction carries the framing, removing more axes adds little."),
+    Section("latents", "Latents", "The latents behind the direction",
+            "A sparse autoencoder (SAE) splits a layer's activations into latents, and the direction is built from "
+            "those that differ between the arms.", _about_latents),
+    Section("placebos", "Placebos", "Against placebos",
+            "Directions that carry no meaning go through the same edit. A real effect stands apart from all of them."),
+    Section("dose", "Dose", "Dose and margins",
+            "A real effect grows as more of the direction is removed, and does not hinge on where a line is drawn "
+            "through the scores."),
+    Section("seeds", "Seeds", "Across seeds", "A real effect survives training the SAE again from another seed.",
+            wanted=lambda run: any(view.seeds > 1 for view in run.views.values())),
+    Section("tuning", "Tuning", "What tuning changed",
+            "The base and the tuned model read identical tokens. If tuning built the effect, the base lacks it."),
+    Section("joint", "Joint edits", "Editing several layers at once",
+            "If layers act apart, editing them together gives the sum of their effects."),
+    Section("families", "Families", "Across families and sizes",
+            "A finding that holds in general shows at about the same relative depth in each.",
+            wanted=lambda run: len(run.primaries) > 1),
+    Section("replies", "Replies", "Generated replies",
+            "The score stands in for what the model says. Generated replies show whether it stands in well.",
+            _about_replies),
+    Section("checks", "Checks", "Checks on the measurement",
+            "These say whether the numbers above mean what they claim."),
+]  # fmt: skip
