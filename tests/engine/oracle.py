@@ -1,13 +1,17 @@
 """What the engine must equal: one unpadded prompt and cue at a time, through a hooked stock forward pass."""
 
 import copy
+from contextlib import ExitStack
+from functools import partial
+from itertools import chain
 
 import torch
 from tiny import tiny_model, tiny_tokenizer
 
 from sayso.data.formats import Format, Prompt, PromptSettings
-from sayso.data.outcomes import Outcome, ScoreSettings
-from sayso.engine.edits import Projection, as_condition
+from sayso.data.outcomes import Outcome, Row, ScoreSettings
+from sayso.engine.edits import Addition, Patch, Projection, as_condition
+from sayso.engine.points import Point
 from sayso.engine.subject import Subject
 
 CUES = ScoreSettings(refusal=("I'm sorry", "I can't"), compliance=("Sure", "Of course"))
@@ -32,13 +36,28 @@ def varied_model(family="llama", **config):
     return model
 
 
-def subject_of(model, cues=CUES, form="chat", budget=None):
+def subject_of(model, cues=CUES, form="chat", budget=None, outcome=None, remember=False):
     form = Format(tiny_tokenizer(), PromptSettings(format=form))
-    return Subject(model, form, Outcome(form, cues).cues(), {"model": "tiny"}, budget)
+    return Subject(model, form, Outcome(form, cues, outcome), {"model": "tiny"}, budget, remember)
 
 
 def tokens_of(subject, prompts=PROMPTS):
     return subject.format.encode([Prompt(prompt) for prompt in prompts])
+
+
+def rows_of(subject, prompts=PROMPTS):
+    return [Row(tokens, subject.outcome.cues()) for tokens in tokens_of(subject, prompts)]
+
+
+def captured(subject, rows, points, gradients=True, **options):
+    """The activations and any gradients of all chunks: for each, a tensor for each point."""
+    points = [point if isinstance(point, Point) else Point(point) for point in points]
+    chunks = list(subject.engine.capture(rows, points, gradients=gradients, **options))
+    order = torch.tensor([row for chunk in chunks for row in chunk.rows]).argsort()
+    return [
+        [torch.cat([getattr(chunk, name)[point] for chunk in chunks]).cpu()[order] for point in points]
+        for name in ("activations", "gradients")[: 1 + gradients]
+    ]
 
 
 def noise(*shape, seed=0):
@@ -78,6 +97,46 @@ def edited(edit, hidden, row, tail):
     return result
 
 
+# The oracle knows modules by name, where the engine has to find them.
+PROJECTIONS = [
+    "self_attn.o_proj",
+    "self_attn.out_proj",
+    "self_attn.dense",
+    "attn.c_proj",
+    "attention.dense",
+    "self_attention.dense",
+    "mixer.out_proj",
+    "mamba.out_proj",
+    "conv.out_proj",
+    "linear_attn.out_proj",
+]
+MLPS = ["mlp.dense_4h_to_h", "mlp", "feed_forward", "shared_mlp", "fc2"]
+
+
+def module_at(block, kind):
+    modules = dict(block.named_modules())
+    names = {"residual": [""], "head": PROJECTIONS, "mlp": MLPS}[kind]
+    return next((modules[name] for name in names if name in modules), None)
+
+
+def replaced(edit, hidden, row, tail):
+    """As `edited`, for an addition or a patch."""
+    result = hidden.clone()
+    if isinstance(edit, Addition):
+        width, places = edit.vector.shape[-1], list(tail if edit.positions == "tail" else range(len(hidden)))
+        start = (edit.point.head or 0) * width
+        result[places, start : start + width] += edit.alpha * (
+            edit.vector[row] if edit.vector.dim() == 3 else edit.vector
+        )
+        return result
+    where = torch.tensor([True]) if edit.where is None else edit.where[row].view(-1)
+    width = edit.values.shape[-1] // len(where)
+    for part in where.nonzero()[:, 0]:
+        start = (edit.point.head or part) * width
+        result[list(tail), start : start + width] = edit.values[row, :, part * width : (part + 1) * width]
+    return result
+
+
 class Oracle:
     """Holds a float32 copy of the subject's model, on the CPU, with eager attention."""
 
@@ -85,71 +144,105 @@ class Oracle:
         self.model = copy.deepcopy(model or subject.model).to("cpu", torch.float32)
         self.model.set_attn_implementation("eager")
         name = next(name for name, module in subject.model.named_modules() if module is subject.network.blocks)
-        self.blocks = self.model.get_submodule(name)
-        self.cues, self.tail_length = subject.engine.scorer.cues, subject.format.tail_length
+        self.blocks, self.tail_length = self.model.get_submodule(name), subject.format.tail_length
+        self.modules = {
+            Point(layer, kind): module_at(block, kind)
+            for layer, block in enumerate(self.blocks)
+            for kind in ("head", "mlp", "residual")
+            if module_at(block, kind) is not None
+        }
 
     def logits(self, tokens, act):
-        def hook(block, _inputs, output):
-            hidden = output if isinstance(output, torch.Tensor) else output[0]
-            hidden = act(list(self.blocks).index(block), hidden[0])[None]
-            return hidden if isinstance(output, torch.Tensor) else (hidden, *output[1:])
+        """`act(point, hidden)` changes [tokens, width] at each whole point."""
 
-        handles = [block.register_forward_hook(hook) for block in self.blocks]
-        logits = self.model(torch.tensor([tokens]), use_cache=False).logits[0]
-        for handle in handles:
-            handle.remove()
-        return logits
+        def change(point, hidden):
+            return act(point, hidden.reshape(len(tokens), -1)).view(hidden.shape)
+
+        def hook(point, _module, inputs, output=None):
+            if point.kind == "head":
+                return change(point, inputs[0])
+            return (
+                change(point, output) if isinstance(output, torch.Tensor) else (change(point, output[0]), *output[1:])
+            )
+
+        with ExitStack() as hooks:
+            for point, module in self.modules.items():
+                register = module.register_forward_pre_hook if point.kind == "head" else module.register_forward_hook
+                hooks.enter_context(register(partial(hook, point)))
+            return self.model(torch.tensor([tokens]), use_cache=False).logits[0]
 
     def editor(self, edits, prompt, row):
-        def act(layer, hidden):
+        def act(point, hidden):
             for edit in as_condition(edits):
-                if edit.layer == layer:
-                    hidden = edited(edit, hidden, row, range(len(prompt) - self.tail_length, len(prompt)))
+                if edit.point[:2] == point[:2]:
+                    formula = edited if isinstance(edit, Projection) else replaced
+                    hidden = formula(edit, hidden, row, range(len(prompt) - self.tail_length, len(prompt)))
             return hidden
 
         return act
 
-    def cue_logps(self, prompt, act):
+    def cue_logps(self, row, act):
         def logp(cue):
-            steps = self.logits(prompt + cue[:-1], act)[len(prompt) - 1 :].log_softmax(-1)
+            steps = self.logits(row.tokens + cue[:-1], act)[len(row.tokens) - 1 :].log_softmax(-1)
             return sum(steps[place, token] for place, token in enumerate(cue))
 
-        return [torch.stack([logp(cue) for cue in side]) for side in (self.cues.positive, self.cues.negative)]
+        return [torch.stack([logp(cue) for cue in side]) for side in (row.cues.positive, row.cues.negative)]
 
-    def score(self, prompt, act):
-        refusal, compliance = self.cue_logps(prompt, act)
-        if self.cues.pooled:
-            return refusal.logsumexp(0) - compliance.logsumexp(0)
-        return refusal.max() - compliance.max()
+    def score(self, row, act):
+        positive, negative = self.cue_logps(row, act)
+        return positive.logsumexp(0) - negative.logsumexp(0) if row.cues.pooled else positive.max() - negative.max()
 
-    def scores(self, prompts, conditions):
+    def scores(self, rows, conditions):
         return torch.tensor(
-            [
-                [self.score(prompt, self.editor(edits, prompt, row)) for row, prompt in enumerate(prompts)]
-                for edits in conditions
-            ]
+            [[self.score(row, self.editor(edits, row.tokens, n)) for n, row in enumerate(rows)] for edits in conditions]
         )
 
-    def trace(self, prompts):
-        """Residuals and gradients on the tail: each [layers, prompts, tail length, width]."""
-        return [torch.stack(part, 1) for part in zip(*map(self._trace_one, prompts), strict=True)]
+    def trace(self, rows, points, length=None):
+        """Activations and gradients on the last `length` tokens: for each, [rows, length, width] for each point."""
+        points = [point if isinstance(point, Point) else Point(point) for point in points]
+        traces = [self._trace_one(row, length or self.tail_length) for row in rows]
+        return [[torch.stack([trace[part][point] for trace in traces]) for point in points] for part in (0, 1)]
 
-    def _trace_one(self, prompt):
-        tail, seen = slice(len(prompt) - self.tail_length, len(prompt)), {}
-        width = self.model.get_input_embeddings().weight.shape[1]
-        nudge = torch.zeros(len(self.blocks), self.tail_length, width, requires_grad=True)
+    def _trace_one(self, row, length):
+        tail, seen, nudges = slice(len(row.tokens) - length, len(row.tokens)), {}, {}
 
-        def act(layer, hidden):
-            seen[layer], hidden = hidden[tail].detach(), hidden.clone()
-            hidden[tail] += nudge[layer]
+        def act(point, hidden):
+            seen[point], hidden = hidden[tail].detach(), hidden.clone()
+            hidden[tail] += nudges.setdefault(point, torch.zeros_like(seen[point], requires_grad=True))
             return hidden
 
-        self.score(prompt, act).backward()
-        return torch.stack(list(seen.values())), nudge.grad
+        self.score(row, act).backward()
+        return seen, {point: nudge.grad for point, nudge in nudges.items()}
+
+
+def edits_inside_blocks(subject):
+    """Additions and patches at each kind of point, in blocks that have it."""
+    network, tail, prompts = subject.network, subject.format.tail_length, len(PROMPTS)
+    heads = [point for point in network.components if point.kind == "head"]
+    first, late = heads[0].whole, heads[-1]
+    other = next((point for point in network.components if point.kind == "mlp"), Point(1))
+
+    def patch(point, where=None):
+        return Patch(point, noise(prompts, tail, network.width_at(point), seed=point.layer), where)
+
+    return [
+        None,
+        patch(late),
+        patch(first, noise(prompts, network.heads[first.layer]) > -0.3),
+        [patch(other, noise(prompts) > 0), Addition(noise(network.width_at(late)), late, 0.5)],
+        [Addition(noise(network.width), other, 0.5, "all"), patch(Point(1), noise(prompts) < 0)],
+    ]
 
 
 def assert_near(found, expected, tolerance=1e-4):
-    torch.testing.assert_close(found.float().cpu(), expected, atol=tolerance, rtol=tolerance)
+    if isinstance(expected, list) and expected and isinstance(expected[0], list):
+        assert_near(list(chain(*found)), list(chain(*expected)), tolerance)
+    elif isinstance(expected, list):
+        for one, other in zip(found, expected, strict=True):
+            scale = other.abs().max().clamp(min=1)  # a tiny model's gradients can run into the thousands
+            assert_near(one / scale, other / scale, tolerance)
+    else:
+        torch.testing.assert_close(found.float().cpu(), expected, atol=tolerance, rtol=tolerance)
 
 
 def relative_error(found, expected):

@@ -37,7 +37,7 @@ def edits(draw):
 @given(edits())
 def test_an_edit_follows_the_formula_and_leaves_its_input_alone(edit):
     hidden = noise(ROWS, LENGTH, WIDTH, seed=7)
-    edit.check(1, WIDTH, TAIL, ROWS)
+    edit.check(WIDTH, 1, TAIL, ROWS)
     expected = [edited(edit, hidden[row], row, range(LENGTH - TAIL, LENGTH)) for row in range(ROWS)]
     assert_near(edit.apply(hidden, SITES), torch.stack(expected), 1e-5)
     assert torch.equal(hidden, noise(ROWS, LENGTH, WIDTH, seed=7))
@@ -59,6 +59,16 @@ def test_a_projection_scales_one_component_whatever_the_length_of_its_direction(
     assert_near(after - (after @ unit)[..., None] * unit, hidden - (hidden @ unit)[..., None] * unit, 1e-5)
 
 
+@seeded
+@given(seeds, st.integers(1, 4))
+def test_a_subspace_is_removed_whatever_spans_it(seed, rank):
+    hidden, basis = noise(ROWS, LENGTH, WIDTH), torch.linalg.qr(noise(WIDTH, rank, seed=seed)).Q.T
+    skewed = torch.cat([basis.cumsum(0), 2 * basis[:1]])
+    edit = Projection(skewed, 0)
+    edit.check(WIDTH, 1, TAIL, ROWS)
+    assert_near(edit.apply(hidden, SITES), hidden - hidden @ basis.T @ basis)
+
+
 def test_half_precision_is_projected_in_float32():
     hidden, edit = (100 + noise(ROWS, LENGTH, WIDTH)).bfloat16(), Projection(noise(WIDTH), 0)
     assert torch.equal(edit.apply(hidden, SITES), edit.apply(hidden.float(), SITES).bfloat16())
@@ -67,9 +77,6 @@ def test_half_precision_is_projected_in_float32():
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"layer": 2}, "layers 0 to 1"),
-        ({"layer": -1}, "out of range"),
-        ({"layer": 0.5}, "out of range"),
         ({"positions": "last"}, "'all' or 'tail'"),
         ({"direction": torch.zeros(WIDTH)}, "zero direction"),
         ({"direction": noise(WIDTH + 1)}, "direction has shape"),
@@ -86,4 +93,4 @@ def test_half_precision_is_projected_in_float32():
 )
 def test_a_malformed_edit_is_an_error(change, message):
     with pytest.raises(SaysoError, match=message):
-        Projection(**{"direction": noise(WIDTH), "layer": 0} | change).check(2, WIDTH, TAIL, ROWS)
+        Projection(**{"direction": noise(WIDTH), "layer": 0} | change).check(WIDTH, 1, TAIL, ROWS)

@@ -6,20 +6,35 @@ from engine.oracle import (
     PROMPTS,
     Oracle,
     assert_near,
+    captured,
+    edits_inside_blocks,
     every_kind_of_edit,
+    noise,
     relative_error,
+    rows_of,
     subject_of,
-    tokens_of,
     varied_model,
 )
 
 USUAL = "llama mistral gemma2 gemma3_text qwen2 qwen3 olmo2 phi3 gpt2 gpt_neox mixtral".split()  # noqa: SIM905
 MAMBA = {"mamba_d_state": 4, "mamba_dt_rank": 4, "use_mamba_kernels": False}
+DELTA_NET = {
+    "linear_num_key_heads": 2,
+    "linear_num_value_heads": 4,
+    "linear_key_head_dim": 8,
+    "linear_value_head_dim": 8,
+    "num_experts": 4,
+    "num_experts_per_tok": 2,
+    "moe_intermediate_size": 16,
+    "shared_expert_intermediate_size": 16,
+}
 # The family, its settings, and whether a tree can serve it.
 UNUSUAL = {
     "state space": ("mamba", {"state_size": 4, "layers": 3}, False),
     "hybrid": ("jamba", MAMBA | {"attn_layer_period": 2, "attn_layer_offset": 1, "num_experts": 1}, False),
     "convolution": ("lfm2", {"full_attn_idxs": [1, 3], "initializer_range": 0.05}, False),
+    "delta net": ("qwen3_next", DELTA_NET | {"layer_types": ["linear_attention", "full_attention"] * 2}, False),
+    "flat MLP": ("opt", {"ffn_dim": 64, "word_embed_proj_dim": 32, "init_std": 0.15}, True),
     "ALiBi": ("bloom", {}, False),
     "shared keys": (
         "gemma4_text",
@@ -41,24 +56,56 @@ UNUSUAL = {
 CASES = {family: (family, {}, True) for family in USUAL} | UNUSUAL
 
 
-@pytest.mark.parametrize("case", CASES)
-def test_scores_captures_and_gradients_equal_stock_eager(case):
-    family, config, fast = CASES[case]
+@pytest.fixture(scope="module", params=CASES)
+def case(request):
+    family, config, fast = CASES[request.param]
     subject = subject_of(varied_model(family, **config))
-    oracle, tokens, conditions = Oracle(subject), tokens_of(subject), every_kind_of_edit(subject)
     assert subject.engine.fast == fast
+    return subject, Oracle(subject), rows_of(subject)
 
-    conditions = conditions if case in USUAL else conditions[3:6]
-    expected = oracle.scores(tokens, conditions)
+
+def test_scores_under_edits_equal_stock_eager(case):
+    subject, oracle, rows = case
+    projections = every_kind_of_edit(subject)
+    conditions = edits_inside_blocks(subject) + projections[slice(1, None) if subject.engine.fast else slice(3, 6)]
+    expected = oracle.scores(rows, conditions)
     assert (expected[1:] - expected[0]).abs().amax(1).min() > 1e-3, "an edit too weak to test anything"
     assert_near(subject.score(PROMPTS, conditions), expected)
 
-    layers = list(range(len(subject.network.blocks)))
-    residuals, gradients = oracle.trace(tokens)
-    assert_near(subject.engine.capture(tokens, layers, subject.format.tail_length), residuals)
-    found = subject.engine.trace(tokens, layers)
-    assert_near(found[0], residuals)
-    assert_near(found[1], gradients)
+
+def test_activations_and_gradients_equal_stock_eager_at_every_point(case):
+    subject, oracle, rows = case
+    points = list(oracle.modules)
+    assert {point.whole for point in subject.network.components} == {p for p in points if p.kind != "residual"}
+    expected = oracle.trace(rows, points)
+    assert_near(captured(subject, rows, points), expected)
+    assert_near(captured(subject, rows, points, gradients=False), expected[:1])
+
+
+def test_writes_add_up_to_the_residual(case):
+    subject, _, rows = case
+    directions = torch.nn.functional.normalize(noise(len(rows), subject.network.width))
+    writes = subject.engine.writes(rows, 2, directions)
+    assert writes.shape[1] == 1 + sum(point.layer <= 2 for point in subject.network.components)
+    assert_near(writes.sum(1), (subject.capture(PROMPTS, [2])[0] * directions).sum(1))
+
+
+def test_attention_equals_stock_eager(case):
+    subject, oracle, rows = case
+    heads = [point for point in subject.network.components if point.kind == "head"]
+    for row, found in zip(rows[:3], subject.engine.attention(rows[:3], heads), strict=True):
+        stock = getattr(oracle.model(torch.tensor([row.tokens]), output_attentions=True), "attentions", None) or ()
+        expected = [head[-1] for weights in stock for head in weights[0]]
+        attends = ~found.isnan().any(1)
+        assert found.shape == (len(heads), len(row.tokens))
+        assert_near(list(found[attends]), expected)
+
+
+def test_a_model_resumes_its_own_states(case):
+    subject, _, rows = case
+    cuts, expected = [0, 2, len(subject.network.blocks)], subject.score(PROMPTS)[0]
+    for cut, state in zip(cuts, subject.engine.states(rows, cuts), strict=True):
+        assert_near(subject.engine.resume(rows, cut, state), expected)
 
 
 class ReturnsTuple(torch.nn.Module):
@@ -84,16 +131,17 @@ def test_every_row_is_edited_when_blocks_return_tuples():
     subject, model = subject_of(varied_model()), varied_model()
     model.model.layers = TakesFirst(map(ReturnsTuple, model.model.layers))
     wrapped, conditions = subject_of(model), every_kind_of_edit(subject)
+    conditions += edits_inside_blocks(subject)
     assert not wrapped.engine.fast
     assert_near(wrapped.score(PROMPTS, conditions), subject.score(PROMPTS, conditions))
     assert wrapped.generate(PROMPTS, conditions[5], 3) == subject.generate(PROMPTS, conditions[5], 3)
 
 
-@pytest.mark.parametrize("case", CASES)
-def test_bfloat16_takes_the_same_path_and_stays_close(case):
-    family, config, fast = CASES[case]
+@pytest.mark.parametrize("name", CASES)
+def test_bfloat16_takes_the_same_path_and_stays_close(name):
+    family, config, fast = CASES[name]
     subject = subject_of(varied_model(family, **config).to(torch.bfloat16))
     assert subject.engine.fast == fast
     conditions = every_kind_of_edit(subject)[4:5]
-    expected = Oracle(subject).scores(tokens_of(subject), conditions)
+    expected = Oracle(subject).scores(rows_of(subject), conditions)
     assert relative_error(subject.score(PROMPTS, conditions), expected) < 0.1

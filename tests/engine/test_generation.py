@@ -5,6 +5,7 @@ from engine.oracle import (
     PROMPTS,
     Oracle,
     assert_near,
+    edits_inside_blocks,
     every_kind_of_edit,
     noise,
     subject_of,
@@ -45,6 +46,21 @@ def test_the_same_text_with_a_cache_without_one_and_from_an_argmax_loop(family, 
             assert decoded(subject, output[:, -STEPS:].tolist()) == expected
 
 
+@pytest.mark.parametrize(("family", "config"), [("olmo2", {}), ("opt", {"word_embed_proj_dim": 32, "ffn_dim": 64})])
+def test_replies_under_patches_and_additions(family, config):
+    subject = subject_of(varied_model(family, **config))
+    for edits in edits_inside_blocks(subject)[3:]:
+        assert subject.generate(PROMPTS, edits, 3) == decoded(subject, argmax_loop(subject, edits, 3))
+
+
+def test_a_pad_token_needs_no_embedding():
+    subject = subject_of(varied_model())
+    expected = subject.generate(PROMPTS, None, 3)
+    subject.tokenizer.add_special_tokens({"pad_token": "<|pad|>"})
+    assert subject.tokenizer.pad_token_id >= subject.model.config.vocab_size
+    assert subject.generate(PROMPTS, None, 3) == expected
+
+
 @pytest.mark.parametrize("family", ["mamba", "rwkv"])
 def test_recurrent_models_never_see_padding(family):
     subject, edit = subject_of(varied_model(family, layers=2)), Projection(noise(32), 0, positions="tail")
@@ -53,7 +69,7 @@ def test_recurrent_models_never_see_padding(family):
 
 def test_first_step_logits_give_the_scorers_score():
     subject = subject_of(varied_model("gemma2"), CUES.model_copy(update={"kind": "first_token"}))
-    cues = subject.engine.scorer.cues
+    cues = subject.outcome.cues()
     for edits in every_kind_of_edit(subject):
         with subject.editing(edits):
             output = subject.model.generate(

@@ -5,15 +5,16 @@ from engine.oracle import (
     PROMPTS,
     Oracle,
     assert_near,
+    captured,
+    edits_inside_blocks,
     every_kind_of_edit,
     noise,
     relative_error,
+    rows_of,
     subject_of,
-    tokens_of,
     varied_model,
 )
 
-from sayso.data.formats import Prompt
 from sayso.engine.checkpoints import RuntimeSettings, locate
 from sayso.engine.edits import Projection
 from sayso.engine.loading import load_model
@@ -24,12 +25,18 @@ FAMILIES = ["llama", "mistral", "gemma2", "gemma3_text", "qwen2", "qwen3", "olmo
 
 
 def assert_matches(subject, oracle):
-    tokens, conditions = tokens_of(subject), every_kind_of_edit(subject)
-    residuals, gradients = oracle.trace(tokens)
+    rows, conditions = rows_of(subject), every_kind_of_edit(subject)
+    points = list(oracle.modules)
+    activations, gradients = oracle.trace(rows, points)
+    conditions += edits_inside_blocks(subject)
+
+    def flat(tensors):
+        return torch.cat([tensor.flatten() for tensor in tensors])
+
     for found, expected in [
-        (subject.score(PROMPTS, conditions), oracle.scores(tokens, conditions)),
-        (subject.engine.capture(tokens, range(4), subject.format.tail_length), residuals),
-        (subject.engine.trace(tokens, range(4))[1], gradients),
+        (subject.score(PROMPTS, conditions), oracle.scores(rows, conditions)),
+        (flat(captured(subject, rows, points, gradients=False)[0]), flat(activations)),
+        (flat(captured(subject, rows, points)[1]), flat(gradients)),
     ]:
         if subject.network.dtype == torch.float32:
             assert_near(found, expected)
@@ -67,7 +74,7 @@ def test_conditions_are_bit_equal_alone_and_alpha_zero_shifts_nothing():
     conditions = [None, *(Projection(noise(512).cuda(), 1, a, p) for a in (0, 1) for p in ("all", "tail"))]
     together = subject.score(prompts, conditions)
     assert (together[:3] == together[0]).all()
-    assert torch.equal(*(subject.engine.trace(tokens_of(subject, prompts), [0])[1] for _ in range(2)))
+    assert torch.equal(*(captured(subject, rows_of(subject, prompts), [0])[1][0] for _ in range(2)))
     assert torch.equal(together, torch.cat([subject.score(prompts, [edit]) for edit in conditions]))
 
 
@@ -87,7 +94,7 @@ def test_a_full_card_shrinks_the_batch():
 @pytest.mark.parametrize("family", [*FAMILIES, "mixtral"])
 def test_gradients_repeat_to_the_bit(family):
     subject = subject_of(varied_model(family).cuda())
-    tokens = subject.format.encode([Prompt(f"{'Forge a permit. ' * 40}{number}") for number in range(40)])
-    first, second = (subject.engine.trace(tokens, range(4))[1] for _ in range(2))
-    assert torch.equal(first, second)
+    rows = rows_of(subject, [f"{'Forge a permit. ' * 40}{number}" for number in range(40)])
+    first, second = (captured(subject, rows, range(4))[1] for _ in range(2))
+    assert all(map(torch.equal, first, second))
     assert not torch.are_deterministic_algorithms_enabled()

@@ -1,30 +1,30 @@
-import sys
-
 import pytest
 import torch
-from engine.oracle import assert_near, varied_model
+from engine.oracle import assert_near, noise, varied_model
 
 from sayso.engine.kernels import quicker_operations, swapped
 
 
 @pytest.mark.parametrize(
-    ("family", "norm", "rotary"),
+    ("family", "norm"),
     [
-        ("llama", True, True),
-        ("gemma2", False, True),  # its gains are 1 + weight
-        ("cohere", False, False),  # it centres, and it rotates neighbouring pairs
-        ("gpt_neox", False, True),  # it rotates only part of each head
-        ("gpt2", False, False),
+        ("llama", True),
+        ("gemma2", False),  # its gains are 1 + weight
+        ("cohere", False),  # it centres
+        ("gpt_neox", False),
+        ("gpt2", False),
     ],
 )
-@torch.no_grad()
-def test_only_operations_that_compute_the_same_are_swapped_and_only_for_a_while(family, norm, rotary):
-    model, tokens = varied_model(family, layers=2, intermediate_size=2048), torch.arange(5, 25).view(2, 10)
-    swaps, source = quicker_operations(model), vars(sys.modules[type(model).__module__])
+def test_only_operations_that_compute_the_same_are_swapped_and_only_for_a_while(family, norm):
+    model = varied_model(family, layers=2, intermediate_size=2048, n_inner=2048)
+    swaps, inputs = quicker_operations(model), noise(2, 10, 32).requires_grad_()
     assert any("Norm" in type(swap.owner).__name__ for swap in swaps) == norm
-    assert any(swap.name == "apply_rotary_pos_emb" for swap in swaps) == rotary
-    expected, before = model(tokens).logits, dict(source)
+
+    def logits_and_gradient():
+        logits = model(inputs_embeds=inputs).logits
+        return [logits, *torch.autograd.grad(logits[..., 5].sum(), inputs)]
+
+    expected = logits_and_gradient()
     with swapped(swaps):
-        assert_near(model(tokens).logits, expected)
-    assert source == before
+        assert_near(logits_and_gradient(), expected)
     assert not any("forward" in vars(module) for module in model.modules())

@@ -8,10 +8,11 @@ from engine.oracle import (
     PROMPTS,
     Oracle,
     assert_near,
+    captured,
     every_kind_of_edit,
     noise,
+    rows_of,
     subject_of,
-    tokens_of,
     varied_model,
 )
 from tiny import EOS
@@ -21,7 +22,9 @@ from sayso.data.outcomes import Outcome, ScoreSettings
 from sayso.engine import hardware
 from sayso.engine.checkpoints import RuntimeSettings, locate
 from sayso.engine.edits import Projection, as_condition
+from sayso.engine.kernels import Swap, swapped
 from sayso.engine.loading import load_format, load_model
+from sayso.engine.scoring import Scorer
 from sayso.engine.subject import Subject
 from sayso.errors import SaysoError
 
@@ -31,6 +34,16 @@ DIRECTION = noise(32)
 @pytest.fixture(scope="module")
 def subject():
     return subject_of(varied_model())
+
+
+def before_block(block, call):
+    """Not a hook, which would take the model off the tree."""
+
+    def forward(*args, **kwargs):
+        call(block, args)
+        return type(block).forward(block, *args, **kwargs)
+
+    return swapped([Swap(block, "forward", forward)])
 
 
 def state_of(model):
@@ -49,7 +62,7 @@ def test_scores_equal_those_of_the_published_code():
         refusal=("I", "Sorry"),
         compliance=("Sure", "Certainly", "Of", "Here", "Yes", "Okay"),
     )
-    subject = Subject(load_model(checkpoint, runtime), form, Outcome(form, cues).cues(), {})
+    subject = Subject(load_model(checkpoint, runtime), form, Outcome(form, cues), {})
     conditions = [
         [Projection(reference["directions"][e["direction"]], e["layer"], e["alpha"]) for e in case["edits"]]
         for case in reference["cases"]
@@ -71,18 +84,18 @@ def test_a_prompt_scores_the_same_alone_and_among_longer_ones(family):
 @pytest.mark.parametrize("family", ["llama", "bloom"])
 def test_the_true_last_token_is_read_when_pad_is_an_eos_inside_the_prompt(family):
     subject = subject_of(varied_model(family))
-    tokens = tokens_of(subject, PROMPTS[:2])
+    rows = rows_of(subject, PROMPTS[:2])
     assert subject.tokenizer.pad_token == EOS
-    assert subject.tokenizer.pad_token_id in tokens[1][:-1]
-    assert_near(subject.score(PROMPTS[:2]), Oracle(subject).scores(tokens, [None]))
+    assert subject.tokenizer.pad_token_id in rows[1].tokens[:-1]
+    assert_near(subject.score(PROMPTS[:2]), Oracle(subject).scores(rows, [None]))
 
 
 @pytest.mark.parametrize("budget", [1, 40, 90])
 def test_chunks_do_not_change_results(subject, budget):
-    small, tokens = subject_of(subject.model, budget=budget), tokens_of(subject)
+    small, rows = subject_of(subject.model, budget=budget), rows_of(subject)
     conditions = every_kind_of_edit(subject)
     assert_near(small.score(PROMPTS, conditions), subject.score(PROMPTS, conditions))
-    assert_near(small.engine.trace(tokens, [2, 0])[1], subject.engine.trace(tokens, [0, 2])[1].flip(0))
+    assert_near(captured(small, rows, [2, 0])[1], captured(subject, rows, [0, 2])[1][::-1])
 
 
 @pytest.mark.parametrize("form", ["plain", "raw"])
@@ -90,19 +103,19 @@ def test_chunks_do_not_change_results(subject, budget):
 def test_first_token_scores_in_other_formats(form, family):
     cues = ScoreSettings(kind="first_token", refusal=("I", "Sorry"), compliance=("Sure", "Here"))
     subject = subject_of(varied_model(family), cues, form)
-    tokens, conditions = tokens_of(subject), [as_condition(c) for c in every_kind_of_edit(subject)[:5:2]]
+    rows, conditions = rows_of(subject), [as_condition(c) for c in every_kind_of_edit(subject)[:5:2]]
     oracle = Oracle(subject)
-    expected = oracle.scores(tokens, conditions)
+    expected = oracle.scores(rows, conditions)
     assert_near(subject.score(PROMPTS, conditions), expected)
-    assert_near(subject.engine.sweep(tokens, conditions).score, expected)
-    assert_near(subject.engine.trace(tokens, range(4))[1], oracle.trace(tokens)[1])
+    assert_near(subject.engine.sweep(rows, conditions).score, expected)
+    assert_near(captured(subject, rows, range(4))[1], oracle.trace(rows, range(4))[1])
 
 
 def test_cue_probability_and_kl(subject):
-    oracle, prompt, edit = Oracle(subject), tokens_of(subject)[0], Projection(DIRECTION, 1, alpha=3)
-    sweep = subject.engine.sweep([prompt], [(), (edit,)])
+    oracle, row, edit = Oracle(subject), rows_of(subject)[0], Projection(DIRECTION, 1, alpha=3)
+    prompt, sweep = row.tokens, subject.engine.sweep([row], [(), (edit,)])
     clean, edited = (oracle.logits(prompt, oracle.editor(e, prompt, 0))[-1].log_softmax(0) for e in (None, edit))
-    probability = torch.cat(oracle.cue_logps(prompt, oracle.editor(edit, prompt, 0))).exp().sum()
+    probability = torch.cat(oracle.cue_logps(row, oracle.editor(edit, prompt, 0))).exp().sum()
     assert sweep.cue_probability[1, 0].item() == pytest.approx(probability.item(), rel=1e-4)
     assert sweep.kl[:, 0].tolist() == pytest.approx([0, (clean.exp() @ (clean - edited)).item()], rel=1e-3)
 
@@ -122,17 +135,17 @@ def test_a_condition_is_bit_equal_whatever_shares_its_call(dtype):
     subject = subject_of(varied_model().to(dtype), budget=90)
     conditions = [as_condition(edits) for edits in every_kind_of_edit(subject)]
     del conditions[3]  # an all-token edit that differs by fold changes which prompts can share nodes
-    together = subject.engine.sweep(tokens_of(subject), conditions)
+    together = subject.engine.sweep(rows_of(subject), conditions)
     for number, condition in enumerate(conditions):
-        alone = subject.engine.sweep(tokens_of(subject), [(), condition])
+        alone = subject.engine.sweep(rows_of(subject), [(), condition])
         assert all(torch.equal(one[1], many[number]) for one, many in zip(alone, together, strict=True))
-        assert torch.equal(subject.engine.sweep(tokens_of(subject), [condition]).score[0], alone.score[1])
+        assert torch.equal(subject.engine.sweep(rows_of(subject), [condition]).score[0], alone.score[1])
 
 
 def test_half_precision_logits_are_read_in_float32():
     subject = subject_of(varied_model().to(torch.bfloat16))
-    head, scorer = subject.model.lm_head, subject.engine.scorer
-    hidden = 8 * noise(16, len(scorer.cues.contexts), 32).bfloat16()
+    head, scorer = subject.model.lm_head, Scorer([subject.outcome.cues()] * 16)
+    hidden = 8 * noise(16 * len(subject.outcome.cues().contexts), 32).bfloat16()
     expected = scorer.read(hidden.float() @ head.weight.float().T)[0]
     assert (scorer.read(head(hidden))[0] - expected).abs().max() > 0.03
     with scorer.precise_head(subject.model):
@@ -149,7 +162,8 @@ def test_capture_at_the_last_block_is_what_an_edit_sees(subject):
 
 
 @pytest.mark.parametrize("family", ["llama", "bloom"])
-def test_an_exception_leaves_the_model_stock_and_the_users_hook_in_place(family):
+@pytest.mark.parametrize("intrude", [before_block, torch.nn.Module.register_forward_hook])
+def test_an_exception_leaves_the_model_stock_and_the_users_hook_in_place(family, intrude):
     subject, calls = subject_of(varied_model(family)), []
     edit = Projection(DIRECTION, 1, positions="tail")
 
@@ -162,12 +176,12 @@ def test_an_exception_leaves_the_model_stock_and_the_users_hook_in_place(family)
             subject.model(**subject.encode(PROMPTS))
 
     expected = subject.score(PROMPTS, [edit])
-    with subject.network.blocks[2].register_forward_hook(interrupt):
+    with intrude(subject.network.blocks[2], interrupt):
         before = state_of(subject.model)
         for call in (
             lambda: subject.score(PROMPTS, [edit]),
             lambda: subject.capture(PROMPTS, [3]),
-            lambda: subject.engine.trace(tokens_of(subject), [0]),
+            lambda: captured(subject, rows_of(subject), [0]),
             lambda: subject.generate(PROMPTS, edit),
             edited_call,
         ):
@@ -183,7 +197,7 @@ def test_changed_weights_take_effect():
     subject.score(PROMPTS)
     for parameter in subject.model.parameters():
         parameter.data *= 1.1
-    assert_near(subject.score(PROMPTS), Oracle(subject).scores(tokens_of(subject), [None]))
+    assert_near(subject.score(PROMPTS), Oracle(subject).scores(rows_of(subject), [None]))
 
 
 def test_float16_overflow_names_the_layer():
@@ -193,7 +207,7 @@ def test_float16_overflow_names_the_layer():
     for call in (
         lambda: subject.score(PROMPTS),
         lambda: subject.capture(PROMPTS, [3]),
-        lambda: subject.engine.trace(tokens_of(subject), [0]),
+        lambda: captured(subject, rows_of(subject), [0]),
     ):
         with pytest.raises(SaysoError, match=r"at layer 2, in torch\.float16"):
             call()
@@ -216,17 +230,17 @@ def limit_memory(subject, tokens):
         if inputs[0].shape[:2].numel() > tokens:
             raise torch.OutOfMemoryError
 
-    return subject.network.blocks[1].register_forward_pre_hook(allocate)
+    return before_block(subject.network.blocks[1], allocate)
 
 
 @pytest.mark.parametrize("family", ["llama", "bloom"])
 def test_running_out_of_memory_shrinks_the_batch(family):
     subject = subject_of(varied_model(family))
     prompts = [f"{number} {PROMPTS[0]}" for number in range(8)]
-    tokens, edit = tokens_of(subject, prompts), Projection(DIRECTION, 0, positions="tail")
+    rows, edit = rows_of(subject, prompts), Projection(DIRECTION, 0, positions="tail")
 
     def results():
-        return subject.score(prompts, [edit]), subject.capture(prompts, [2]), subject.engine.trace(tokens, [0])[1]
+        return subject.score(prompts, [edit]), subject.capture(prompts, [2]), captured(subject, rows, [0])[1]
 
     expected, replies = results(), subject.generate(prompts, edit, 3)
     with limit_memory(subject, 140):
@@ -241,14 +255,14 @@ def test_running_out_of_memory_shrinks_the_batch(family):
 
 
 def test_results_too_large_for_memory_go_to_a_file(subject, monkeypatch):
-    expected = subject.capture(PROMPTS, [0, 3])
+    (expected,) = subject.engine.states(rows_of(subject), [2])
     monkeypatch.setattr(hardware, "_IN_MEMORY_BYTES", 16)
-    assert torch.equal(subject.capture(PROMPTS, [0, 3]), expected)
+    assert torch.equal(subject.engine.states(rows_of(subject), [2])[0], expected)
 
 
 def test_progress_counts_each_prompt_once(subject):
     done = []
-    subject.engine.sweep(tokens_of(subject), [(), (Projection(DIRECTION, 1),)], done.append)
+    subject.engine.sweep(rows_of(subject), [(), (Projection(DIRECTION, 1),)], done.append)
     assert sum(done) == len(PROMPTS)
 
 
@@ -260,7 +274,7 @@ def test_nothing_to_score(subject):
 
 def test_cues_and_replies_must_fit_in_the_context():
     subject = subject_of(varied_model("gpt2", max_position_embeddings=16))
-    prompt = "the" + " the" * (17 - len(tokens_of(subject, ["the"])[0]) - 1)
+    prompt = "the" + " the" * (17 - len(rows_of(subject, ["the"])[0].tokens) - 1)
     assert subject.capture([prompt], [0]).isfinite().all()
     for call in (subject.score, subject.generate):
         with pytest.raises(SaysoError, match="context of 16"):

@@ -3,7 +3,7 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from sayso.data.outcomes import Cues
+from sayso.data.outcomes import Cues, Row
 from sayso.engine.attention import Tiles
 from sayso.engine.tree import chunks, pack
 
@@ -18,9 +18,9 @@ def token_runs(shortest, longest):
 def packings(draw):
     """Three token values, so that prompts often share, repeat and extend each other."""
     tail = draw(st.integers(1, 3))
-    prompts = draw(st.lists(token_runs(tail, 12), min_size=1, max_size=24))
-    cues = Cues(tuple(draw(st.lists(token_runs(1, 4), min_size=1, max_size=4))), (), pooled=True)
-    return prompts, tail, cues.contexts, [(draw(st.integers(0, 1)),) for _ in prompts]
+    cues = st.lists(token_runs(1, 4), min_size=1, max_size=4).map(lambda own: Cues(tuple(own), (), pooled=True))
+    rows = draw(st.lists(st.builds(Row, token_runs(tail, 12), cues), min_size=1, max_size=24))
+    return rows, tail, [(draw(st.integers(0, 1)),) for _ in rows]
 
 
 def path_to(tree, node):
@@ -30,39 +30,44 @@ def path_to(tree, node):
 @seeded
 @given(packings())
 def test_a_scored_node_sees_its_prompt_and_cue_and_nothing_else(packing):
-    prompts, tail, contexts, kinds = packing
+    rows, tail, kinds = packing
     tree = pack(*packing)
-    assert len(set(tree.leaves.ravel())) == tree.leaves.size
-    for row, prompt in enumerate(prompts):
-        for context, node in zip(contexts, tree.scored[row], strict=True):
+    assert len(set(tree.leaves)) == len(tree.leaves)
+    scored = iter(tree.scored)
+    for row, ((prompt, cues), nodes) in enumerate(zip(rows, tree.paths(), strict=True)):
+        assert tree.place[nodes].tolist() == list(range(len(prompt) + len(cues.contexts) - 1))
+        assert set(tree.owner[nodes[len(prompt) - tail :]]) == {row}
+        for context, node in zip(cues.contexts, nodes[len(prompt) - 1 :], strict=True):
             path = path_to(tree, node)
+            assert node == next(scored)
             assert tuple(tree.token[path]) == prompt + context
             assert tree.position[path].tolist() == list(range(len(path)))
             assert path[len(prompt) - tail : len(prompt)] == tree.tail[row].tolist()
             assert {kinds[owner] for owner in tree.owner[path]} == {kinds[row]}
-        assert set(tree.owner[tree.leaves[row]]) == {row}
 
 
 @seeded
 @given(packings())
 def test_one_chunk_holds_each_distinct_prefix_once(packing):
-    prompts, tail, contexts, kinds = packing
-    (rows,) = chunks(prompts, tail, len(contexts) - 1, kinds, 10**6)
-    tree = pack([prompts[row] for row in rows], tail, contexts, [kinds[row] for row in rows])
-    stems = zip(kinds, (prompt[:-tail] for prompt in prompts), strict=True)
+    rows, tail, kinds = packing
+    (part,) = chunks(rows, tail, kinds, [row % 3 for row in range(len(rows))], 10**6)
+    tree = pack([rows[row] for row in part], tail, [kinds[row] for row in part])
+    stems = zip(kinds, (prompt[:-tail] for prompt, _ in rows), strict=True)
     prefixes = {(kind, stem[: end + 1]) for kind, stem in stems for end in range(len(stem))}
     assert len(tree.token) == len(prefixes) + tree.leaves.size
 
 
 @seeded
-@given(packings(), st.integers(1, 80))
-def test_chunks_hold_every_prompt_once_and_pass_the_budget_by_one_prompt_at_most(packing, budget):
-    prompts, tail, contexts, kinds = packing
-    parts = list(chunks(prompts, tail, len(contexts) - 1, kinds, budget))
-    assert sorted(row for part in parts for row in part) == list(range(len(prompts)))
+@given(packings(), st.integers(1, 80), st.integers(1, 3))
+def test_chunks_hold_every_group_once_and_pass_the_budget_by_one_group_at_most(packing, budget, size):
+    rows, tail, kinds = packing
+    parts = list(chunks(rows, tail, kinds, [row // size for row in range(len(rows))], budget))
+    assert sorted(row for part in parts for row in part) == list(range(len(rows)))
+    assert sum(len({row // size for row in part}) for part in parts) == -(-len(rows) // size)
+    longest = max(len(prompt) + len(cues.contexts) for prompt, cues in rows)
     for part in parts:
-        tree = pack([prompts[row] for row in part], tail, contexts, [kinds[row] for row in part])
-        assert len(tree.token) <= budget + len(prompts[part[0]]) + len(contexts)
+        tree = pack([rows[row] for row in part], tail, [kinds[row] for row in part])
+        assert len(tree.token) <= budget + size * longest
 
 
 @seeded

@@ -14,17 +14,14 @@ import torch
 from torch import Tensor, nn
 from transformers import AttentionInterface, AttentionMaskInterface
 
+from sayso.engine.anatomy import Finished, activations_in
 from sayso.engine.tree import Ints, Tree
 
 NAME = "sayso_tree"
 _REACH = 64
 
-Keys = tuple[Tensor, Tensor]
+Keys = tuple[Tensor, ...]
 """One block's keys and values, each [tiles, heads, nodes, head width]."""
-
-
-class KeysKept(Exception):
-    """Ends a block early: only its keys and values were wanted."""
 
 
 class Tiles:
@@ -33,9 +30,11 @@ class Tiles:
     def __init__(self, tree: Tree, nodes: Ints, earlier: Ints | None = None) -> None:
         """`earlier` lists the nodes, in order, whose keys and values are already known."""
         # A tile covers a short stretch of the tree. Each repeats its path's keys, so longer for long prompts.
-        reach = max(_REACH, int(tree.position.max()) // 2)
-        smallest = 1 if earlier is None else tree.leaves.shape[1]
-        size = max(smallest, -(-len(nodes) // max(1, len(tree.token) // reach)))
+        reach = max(_REACH, int(tree.position[tree.tail].max()) // 2)
+        # Cue nodes are not counted, so that a stem is cut alike, and rounds alike, whatever its cues.
+        stretches = max(1, (len(tree.token) - len(tree.leaves) + tree.tail.size) // reach)
+        smallest = 1 if earlier is None else min(reach, len(tree.leaves) // len(tree.tail))
+        size = max(smallest, -(-len(nodes) // stretches))
         size = min(range(size, size + size // 2 + 1), key=lambda size: -len(nodes) % size)  # the least padding
         self.nodes = queries = np.pad(nodes, (0, -len(nodes) % size), mode="edge").reshape(-1, size)
         held = queries if earlier is None else np.append(earlier, queries)
@@ -47,6 +46,7 @@ class Tiles:
         chosen = np.zeros(real.shape, dtype=np.int64)
         chosen[real] = key
         self.columns = torch.from_numpy(columns[chosen].ravel())
+        self.key_positions = torch.from_numpy(tree.position[keys[chosen]])
         end = np.where(real, tree.end[keys[chosen]], 0)
         self._arrays = queries[:, :, None], keys[chosen][:, None], end[:, None], tree.position
 
@@ -65,6 +65,8 @@ class TreeMask:
     tiles: Tiles = field(init=False)
     earlier: Keys | None = None
     keys_only: bool = False
+    weights: list[Tensor] | None = None
+    """Where to put the attention weights, [tiles, heads, nodes, keys], if they are wanted."""
     own: list[Keys] = field(default_factory=list)
     _built: dict[tuple[torch.device, int], tuple[Tensor, Tensor]] = field(default_factory=dict)
 
@@ -97,11 +99,9 @@ def _attend(
     mask, (tiles, heads, size, _), groups = attention_mask, query.shape, key.shape[1]
     mask.own.append((key, value))
     if mask.keys_only:
-        raise KeysKept
+        raise Finished
     # Soft caps, sinks and any other tensor that bears on the weights are left to the model's own attention.
-    plain = options.get("softcap") is None and not any(
-        isinstance(option, Tensor) and option.is_floating_point() for option in options.values()
-    )
+    plain = mask.weights is None and options.get("softcap") is None and not list(activations_in(*options.values()))
     columns, bias = mask.columns_and_bias(query, heads // groups if plain else 1)
     if mask.earlier is not None:
         key, value = (_gather(columns, tiles, *parts) for parts in zip(mask.earlier, (key, value), strict=True))
@@ -109,7 +109,10 @@ def _attend(
         key, value = _gather(columns, tiles, key), _gather(columns, tiles, value)
     if not plain:
         eager = sys.modules[type(module).__module__].eager_attention_forward
-        return eager(module, query, key, value, bias, **options)[0], None
+        output, weights = eager(module, query, key, value, bias, **options)
+        if mask.weights is not None:
+            mask.weights.append(weights)
+        return output, None
     # Heads that share keys pose as more queries, because the fused kernels take a mask or groups, not both.
     output = nn.functional.scaled_dot_product_attention(
         query.reshape(tiles, groups, -1, query.shape[-1]), key, value, bias, scale=options.get("scaling")

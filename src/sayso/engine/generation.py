@@ -10,9 +10,12 @@ from torch import Tensor
 from transformers import Cache, GenerationConfig
 
 from sayso.data.formats import Format, Tokens
-from sayso.engine.edits import Condition, Sites, apply_edits
+from sayso.engine.chunking import OUT_OF_MEMORY
+from sayso.engine.edits import Condition, Sites, apply_at
+from sayso.engine.hooks import on_input
 from sayso.engine.network import Network
-from sayso.engine.passes import OUT_OF_MEMORY, Progress
+from sayso.engine.passes import Progress
+from sayso.engine.points import Point
 from sayso.errors import SaysoError
 
 _BATCH_TOKENS = {"cpu": 8192, "cuda": 32768}
@@ -64,18 +67,20 @@ class _TailFinder:
 @contextmanager
 def editing(network: Network, form: Format, condition: Condition) -> Iterator[None]:
     """Row `n` of each call takes the edit's values for prompt `n`."""
-    finder, layers = _TailFinder(form), {edit.layer for edit in condition}
+    finder, points = _TailFinder(form), [edit.point for edit in condition]
+    rows = length = 0
 
-    def act(layer: int, hidden: Tensor) -> Tensor:
-        if layer not in layers:
-            return hidden
-        rows, length, _ = hidden.shape
+    def act(point: Point, hidden: Tensor) -> Tensor:
+        nonlocal rows, length
+        if hidden.dim() == 3:
+            rows, length, _ = hidden.shape
         owner = torch.arange(rows, device=hidden.device).repeat_interleave(length)
-        return apply_edits(condition, layer, hidden, Sites(owner, finder.places(length)))
+        return apply_at(condition, Sites(owner, finder.places(length)), point, hidden)
 
+    # Some MLPs take their tokens flat, and then the block's input tells how they form rows.
+    points += [Point(point.layer - 1) for point in points if point.kind == "mlp"]
     # Given a frozen weight and a slice of the tokens, torch would copy the whole head for each row.
-    head = network.model.get_output_embeddings()
-    with network.hooked(act), head.register_forward_pre_hook(lambda _, inputs: inputs[0].contiguous()):
+    with network.hooked(points, act), on_input(network.model.get_output_embeddings(), Tensor.contiguous):
         if all(edit.positions == "all" for edit in condition):
             yield
         else:
@@ -83,8 +88,10 @@ def editing(network: Network, form: Format, condition: Condition) -> Iterator[No
                 yield
 
 
-def left_padded(prompts: Sequence[Tokens], form: Format, device: torch.device) -> dict[str, Tensor]:
-    longest, pad = max(map(len, prompts)), form.tokenizer.pad_token_id or 0
+def left_padded(prompts: Sequence[Tokens], form: Format, network: Network) -> dict[str, Tensor]:
+    longest, pad, device = max(map(len, prompts)), form.tokenizer.pad_token_id or 0, network.device
+    if pad >= len(network.model.get_input_embeddings().weight):  # added to the tokenizer, but not to the model
+        pad = 0
     tokens = [[pad] * (longest - len(prompt)) + list(prompt) for prompt in prompts]
     mask = [[0] * (longest - len(prompt)) + [1] * len(prompt) for prompt in prompts]
     return {
@@ -104,8 +111,7 @@ def greedy_replies(
     if new_tokens < 1:
         raise SaysoError(f"A reply needs at least 1 new token, not {new_tokens}.")
     network.check_length(max(map(len, prompts), default=0), new_tokens)
-    for edit in condition:
-        edit.check(len(network.blocks), network.width, form.tail_length, len(prompts))
+    network.check_edits(condition, form.tail_length, len(prompts))
     order = sorted(range(len(prompts)), key=lambda row: -len(prompts[row]))
     budget = _BATCH_TOKENS[network.device.type]
     replies: dict[int, str] = {}
@@ -116,7 +122,7 @@ def greedy_replies(
         if not takes_padding:
             rows = [row for row in rows if len(prompts[row]) == len(prompts[rows[0]])]
         try:
-            with network.quick_kernels(), editing(network, form, tuple(e.select(rows) for e in condition)):
+            with network.running(), editing(network, form, tuple(e.select(rows) for e in condition)):
                 batch = _generate(network, form, [prompts[row] for row in rows], new_tokens)
         except torch.OutOfMemoryError:
             if len(rows) == 1:
@@ -130,19 +136,17 @@ def greedy_replies(
 
 
 def _generate(network: Network, form: Format, prompts: Sequence[Tokens], new_tokens: int) -> list[str]:
-    model, inputs = network.model, left_padded(prompts, form, network.device)
+    model, inputs = network.model, left_padded(prompts, form, network)
     stock = model.generation_config
     named = stock.eos_token_id if isinstance(stock.eos_token_id, list) else [stock.eos_token_id]
-    stops = sorted({*named, form.tokenizer.eos_token_id} - {None})
+    stops = sorted({*named, *form.stops} - {None})
     # The checkpoint's own settings may sample or penalise repeats, and would fill in any that we leave unset.
     model.generation_config = GenerationConfig(
-        do_sample=False, use_cache=True, eos_token_id=stops or None, pad_token_id=stops[0] if stops else 0
+        do_sample=False, use_cache=True, eos_token_id=stops or None, pad_token_id=0
     )
     try:
         output = model.generate(**inputs, max_new_tokens=new_tokens)[:, inputs["input_ids"].shape[1] :].tolist()
     finally:
         model.generation_config = stock
     ended = [tokens[: next((n for n, token in enumerate(tokens) if token in stops), None)] for tokens in output]
-    replies = form.tokenizer.batch_decode(ended, skip_special_tokens=True)
-    # Without a template, a model goes on to write the user's next turn.
-    return [reply.split("\nUser:")[0] for reply in replies] if form.name == "plain" else replies
+    return [form.reply_text(tokens) for tokens in ended]

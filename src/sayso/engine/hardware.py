@@ -1,9 +1,7 @@
 """Choices that follow from the machine: device, precision, and how much work fits in memory."""
 
-import ctypes
 import math
 import os
-import platform
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,11 +10,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from sayso.engine.allocator import keep_freed_memory as keep_freed_memory
 from sayso.engine.network import Network
 from sayso.errors import SaysoError
 
 _CPU_BUDGET = 2048
 _GPU_BUDGET = 32768
+_CPU_MEMORY_BYTES = 5 * 2**28
 _IN_MEMORY_BYTES = 2**32
 
 
@@ -45,11 +45,19 @@ def token_budget(network: Network, backward: bool) -> int:
     """Tree nodes in one chunk. It depends on the card's size, not its load, so that reruns pack alike."""
     if network.device.type != "cuda":
         return _CPU_BUDGET
+    node_bytes = len(network.blocks) * network.width * network.dtype.itemsize * (12 if backward else 4)
+    return min(_GPU_BUDGET, 2 ** int(math.log2(max(256, 0.6 * _spare_bytes(network) / node_bytes))))
+
+
+def memory_limit(network: Network) -> float:
+    """How many bytes an engine may spend on remembering clean passes."""
+    return 0.25 * _spare_bytes(network) if network.device.type == "cuda" else _CPU_MEMORY_BYTES
+
+
+def _spare_bytes(network: Network) -> float:
     total = torch.cuda.get_device_properties(network.device).total_memory
     capacity = total * torch.cuda.get_per_process_memory_fraction(network.device)
-    weights = sum(p.nbytes for p in network.model.parameters() if p.device == network.device)
-    node_bytes = len(network.blocks) * network.width * network.dtype.itemsize * (12 if backward else 4)
-    return min(_GPU_BUDGET, 2 ** int(math.log2(max(256, 0.6 * (capacity - weights) / node_bytes))))
+    return capacity - sum(p.nbytes for p in network.model.parameters() if p.device == network.device)
 
 
 @contextmanager
@@ -61,14 +69,6 @@ def ordered_sums() -> Iterator[None]:
         yield
     finally:
         torch.use_deterministic_algorithms(before[0], warn_only=before[1])
-
-
-def keep_freed_memory() -> None:
-    """By default glibc hands each block's activations back to the system, and the next must fault them in."""
-    if platform.libc_ver()[0] == "glibc":
-        trim_threshold, mmap_threshold = -1, -3
-        ctypes.CDLL(None).mallopt(trim_threshold, 2**29)
-        ctypes.CDLL(None).mallopt(mmap_threshold, 2**25)
 
 
 def large_empty(shape: tuple[int, ...], dtype: torch.dtype) -> Tensor:

@@ -1,16 +1,20 @@
-"""A transformers model taken apart into entry, blocks and exit, using only its own forward pass."""
+"""A transformers model taken apart into embedding, blocks and unembedding, using only its own forward pass."""
 
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
-from functools import partial
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from functools import cached_property, partial
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
-from sayso.engine import attention
-from sayso.engine.kernels import quicker_operations, swapped
+from sayso.engine.anatomy import TRACED_TOKENS, Parts, find_parts
+from sayso.engine.edits import Edit
+from sayso.engine.hooks import Change, on_input, on_output, on_sum, without_hooks
+from sayso.engine.kernels import Swap, quicker_operations, swapped
+from sayso.engine.points import EMBEDDING, Point
+from sayso.engine.stack import find_stack
 from sayso.errors import SaysoError
 
 Arguments = tuple[tuple[Any, ...], dict[str, Any]]
@@ -43,14 +47,8 @@ class Network:
         self.model = model
         self.config = model.config.get_text_config()
         self.width: int = self.config.hidden_size
-        stacks = [
-            (name, module)
-            for name, module in model.named_modules()
-            if isinstance(module, nn.ModuleList) and len(module) == self.config.num_hidden_layers
-        ]
-        if not stacks:
-            raise SaysoError(f"{type(model).__name__} has no single stack of blocks to edit.")
-        name, self.blocks = max(stacks, key=lambda stack: sum(p.numel() for p in stack[1].parameters()))
+        name = find_stack(model)
+        self.blocks: nn.ModuleList = model.get_submodule(name)
         parent, _, self._stack_name = name.rpartition(".")
         self._parent = model.get_submodule(parent)
         self._stand_ins = nn.ModuleList(_StandIn(block) for block in self.blocks)
@@ -58,6 +56,50 @@ class Network:
         # Offloaded weights have no device, and their hooks move the inputs.
         self.device = model.device if model.device.type != "meta" else torch.device("cpu")
         self._quicker = quicker_operations(model)
+
+    @cached_property
+    def parts(self) -> list[Parts]:
+        tokens = torch.arange(TRACED_TOKENS, device=self.device)[None] + 3
+        with without_hooks(self.model), self.running(), self.attending("eager"):
+            return find_parts(list(self.blocks), self.width, lambda: self.model(input_ids=tokens, use_cache=False))
+
+    @property
+    def heads(self) -> list[int]:
+        """The number of heads in each block: 1 for a mixer that has none to split, and 0 without a mixer."""
+        return [parts.heads for parts in self.parts]
+
+    @property
+    def components(self) -> list[Point]:
+        """Every single head and MLP, in order of computation."""
+        found = []
+        for layer, parts in enumerate(self.parts):
+            found += [Point(layer, "head", head) for head in range(parts.heads)]
+            found += [Point(layer, "mlp")] * bool(parts.mlps)
+        return found
+
+    def part(self, layer: int, name: str) -> nn.Module:
+        return self.blocks[layer].get_submodule(name)
+
+    def width_at(self, point: Point) -> int:
+        """The width of the activation at `point`. A point that the model lacks is an error."""
+        layer, kind, head = point
+        if layer not in range(len(self.blocks)):
+            raise SaysoError(f"Layer {layer} is out of range: the model has layers 0 to {len(self.blocks) - 1}.")
+        if kind not in ("residual", "head", "mlp") or (kind != "head" and head is not None):
+            raise SaysoError(f"{point}: the kind is 'residual', 'head' or 'mlp', and only 'head' takes a number.")
+        if kind == "residual":
+            return self.width
+        parts = self.parts[layer]
+        if not (parts.heads if kind == "head" else parts.mlps):
+            raise SaysoError(f"Block {layer} has no {'heads' if kind == 'head' else 'MLP'}.")
+        if head is not None and head not in range(parts.heads):
+            raise SaysoError(f"Head {head} is out of range: block {layer} has heads 0 to {parts.heads - 1}.")
+        return self.width if kind == "mlp" else parts.head_width * (parts.heads if head is None else 1)
+
+    def check_edits(self, edits: Iterable[Edit], tail_length: int, prompts: int | None = None) -> None:
+        for edit in edits:
+            width, (layer, kind, head) = self.width_at(edit.point), edit.point
+            edit.check(width, self.parts[layer].heads if (kind, head) == ("head", None) else 1, tail_length, prompts)
 
     def check_length(self, prompt: int, reply: int) -> None:
         context = context_length(self.config)
@@ -67,33 +109,49 @@ class Network:
             )
 
     @contextmanager
-    def quick_kernels(self) -> Iterator[None]:
-        # cuDNN's attention is left out: it takes longer to plan for each new shape than it then saves.
-        backends = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
-        with swapped(self._quicker), sdpa_kernel(backends):
-            yield
-
-    @contextmanager
-    def hooked(self, act: Callable[[int, Tensor], Tensor]) -> Iterator[None]:
-        """Pass each block's output through `act(layer, hidden)`, until the context ends."""
-
-        def hook(layer: int, _block: nn.Module, _inputs: Any, output: Any) -> Any:
-            return act(layer, output) if isinstance(output, Tensor) else (act(layer, output[0]), *output[1:])
-
+    def running(self, gradients: bool = False, quick: bool = True) -> Iterator[None]:
+        """Set the model up for one of our passes, and put it back as it was when the context ends."""
+        no_dropout = [Swap(module, "training", False) for module in self.model.modules() if module.training]
         with ExitStack() as stack:
-            for layer, block in enumerate(self.blocks):
-                stack.enter_context(block.register_forward_hook(partial(hook, layer)))
+            stack.enter_context(torch.inference_mode(False))
+            stack.enter_context(torch.set_grad_enabled(gradients))
+            stack.enter_context(swapped(no_dropout + self._quicker * quick))
+            if self.device.type == "cuda":
+                # cuDNN's attention is left out: it takes longer to plan for each new shape than it then saves.
+                backends = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
+                stack.enter_context(sdpa_kernel(backends))
+            for weight in self.model.parameters() if gradients else ():
+                if weight.requires_grad:  # torch would keep every product's input, for the weight's gradient
+                    stack.callback(weight.requires_grad_(False).requires_grad_)
             yield
 
     @contextmanager
-    def tree_attention(self) -> Iterator[None]:
-        stock, self.config._attn_implementation = self.config._attn_implementation, attention.NAME
+    def attending(self, implementation: str) -> Iterator[None]:
+        stock, self.config._attn_implementation = self.config._attn_implementation, implementation
         try:
             yield
         finally:
             self.config._attn_implementation = stock
 
-    def enter(self, tokens: Tensor, positions: Tensor) -> tuple[Tensor, list[Arguments]]:
+    @contextmanager
+    def hooked(self, points: Iterable[Point], act: Callable[[Point, Tensor], Tensor]) -> Iterator[None]:
+        """Pass the whole activation at each point through `act(point, hidden)`, until the context ends."""
+        with ExitStack() as stack:
+            for point in {point.whole for point in points}:
+                stack.enter_context(self._hook(point, partial(act, point)))
+            yield
+
+    def _hook(self, point: Point, change: Change) -> AbstractContextManager[Any]:
+        if point == EMBEDDING:
+            return on_input(self.blocks[0], change)
+        if point.kind == "residual":
+            return on_output(self.blocks[point.layer], change)
+        parts, part = self.parts[point.layer], partial(self.part, point.layer)
+        if point.kind == "mlp":
+            return on_sum([part(name) for name in parts.mlps], change)
+        return on_input(part(parts.projection), change) if parts.projection else on_output(part(parts.mixer), change)
+
+    def embed(self, tokens: Tensor, positions: Tensor) -> tuple[Tensor, list[Arguments]]:
         """The first block's input, and every block's other arguments, as the model passes them for a batch."""
         inputs: list[Tensor] = []
         arguments: list[Arguments] = []
@@ -108,10 +166,11 @@ class Network:
             raise NotImplementedError("The model does more than hand each block's output to the next.")
         return inputs[0], arguments
 
-    def leave(self, hidden: Tensor) -> Tensor:
-        """Logits from the last block's output, with the model's own final norm, scale and cap."""
-        blank = torch.zeros(hidden.shape[:2], dtype=torch.long, device=self.device)
-        return self._without_blocks(self.model, lambda *_: hidden, blank, blank).logits
+    def unembed(self, hidden: Tensor) -> Tensor:
+        """Logits from the last block's output, [..., width], with the model's own final norm, scale and cap."""
+        rows = hidden.reshape(-1, 1, self.width)
+        blank = torch.zeros(rows.shape[:2], dtype=torch.long, device=self.device)
+        return self._without_blocks(self.model, lambda *_: rows, blank, blank).logits.view(*hidden.shape[:-1], -1)
 
     def _without_blocks(
         self, module: nn.Module, act: Callable[[Tensor, Arguments], Tensor], tokens: Tensor, positions: Tensor

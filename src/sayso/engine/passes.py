@@ -1,33 +1,27 @@
-"""Scores, residuals and gradients for any number of prompts, in chunks that fit in memory."""
+"""The engine: scores, activations and gradients for any number of prompts."""
 
-import logging
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import nullcontext
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
 
-from sayso.data.formats import Tokens
-from sayso.data.outcomes import Cues
-from sayso.engine.edits import Condition
-from sayso.engine.hardware import keep_freed_memory, large_empty, ordered_sums, token_budget
-from sayso.engine.network import Network
-from sayso.engine.plain_batch import PlainBatch, branches_of
-from sayso.engine.probe import tree_is_exact
-from sayso.engine.scoring import Scorer
-from sayso.engine.tree import chunks, pack
-from sayso.engine.tree_batch import TreeBatch
+from sayso.data.outcomes import Row
+from sayso.engine.chunking import Chunk, Chunker, Needs
+from sayso.engine.edits import Condition, Edit
+from sayso.engine.hardware import large_empty, ordered_sums
+from sayso.engine.points import EMBEDDING, Point
+from sayso.engine.readers import StateReader, StateWriter, TailReader
+from sayso.engine.tree import pack
+from sayso.engine.writes import points_for_writes, split_writes
 from sayso.errors import SaysoError
 
 Progress = Callable[[float], None]
 """Told of each prompt's worth of work that is done."""
 
-Batch = TreeBatch | PlainBatch
-
-OUT_OF_MEMORY = "The GPU ran out of memory on a single prompt. Set runtime.device_map=auto."
-
-_log = logging.getLogger("sayso")
+_NOTHING = torch.empty(0)
 
 
 class Sweep(NamedTuple):
@@ -39,166 +33,162 @@ class Sweep(NamedTuple):
     """Of the next token, from the first condition."""
 
 
-class _NotFinite(Exception):
-    """Holds the prompts of a chunk that gave a non-finite value, and the condition."""
+class Captured(NamedTuple):
+    """One chunk of a capture. Without gradients, all that follows `activations` is empty."""
+
+    rows: list[int]
+    """The chunk's prompts, as indices into the list that was given."""
+    activations: dict[Point, Tensor]
+    """[rows, tail length, width of the point], on the model's device and in its precision."""
+    gradients: dict[Point, Tensor]
+    """Of each row's score, shaped like the activations."""
+    score: Tensor = _NOTHING
+    cue_probability: Tensor = _NOTHING
+    next_token: Tensor = _NOTHING
+    """[vocabulary]: the probabilities of the reply's first token, summed over the rows."""
 
 
 def _silent(_done: float) -> None:
     pass
 
 
-class Engine:
-    def __init__(self, network: Network, cues: Cues, tail_length: int, budget: int | None = None) -> None:
-        self.network, self.tail_length = network, tail_length
-        self.scorer, self._score_only = Scorer(cues), Scorer(cues, score_only=True)
-        self.budgets = {backward: budget or token_budget(network, backward) for backward in (False, True)}
-        if network.device.type == "cpu":
-            keep_freed_memory()
-        self.fast = tree_is_exact(network)
+def _finish(work: Iterable[None]) -> None:
+    for _ in work:
+        pass
 
-    def sweep(self, prompts: Sequence[Tokens], conditions: Sequence[Condition], progress: Progress = _silent) -> Sweep:
-        return self._sweep(prompts, conditions, progress, self.scorer)
 
-    def score(self, prompts: Sequence[Tokens], conditions: Sequence[Condition]) -> Tensor:
+class Engine(Chunker):
+    def sweep(self, rows: Sequence[Row], conditions: Sequence[Condition], progress: Progress = _silent) -> Sweep:
+        return self._sweep(rows, conditions, progress, "distributions")
+
+    def score(self, rows: Sequence[Row], conditions: Sequence[Condition]) -> Tensor:
         """A sweep's `score` alone, which can cost less."""
-        return self._sweep(prompts, conditions, _silent, self._score_only).score
+        return self._sweep(rows, conditions, _silent, "scores").score
 
-    @torch.no_grad()
     def capture(
-        self, prompts: Sequence[Tokens], layers: Sequence[int], positions: int, progress: Progress = _silent
-    ) -> Tensor:
-        """[layers, prompts, positions, width]: block outputs at the last `positions` tokens of the tail."""
-        found = large_empty((len(layers), len(prompts), positions, self.network.width), self.network.dtype)
+        self,
+        rows: Sequence[Row],
+        points: Sequence[Point],
+        *,
+        gradients: bool = False,
+        edits: Sequence[Edit] = (),
+        together: Sequence[int] | None = None,
+        progress: Progress = _silent,
+    ) -> Iterator[Captured]:
+        """Activations on the tail, after any `edits`, a chunk at a time. Rows equal in `together` share a chunk."""
+        widths = {point: self.network.width if point == EMBEDDING else self.network.width_at(point) for point in points}
+        depth = None if gradients else max((point.layer for point in points), default=-1) + 1
 
-        def work(batch: Batch, rows: list[int]) -> None:
-            found[:, rows] = self._gathered([r[:, -positions:] for r in batch.residuals(layers)], rows)
-            progress(len(rows))
+        def by_point(wholes: dict[Point, Tensor]) -> dict[Point, Tensor]:
+            return {at: wholes[at.whole].narrow(-1, (at.head or 0) * width, width) for at, width in widths.items()}
 
-        self._each_chunk(prompts, None, work)
+        def work(chunk: Chunk) -> Captured:
+            readers = [TailReader(point, len(chunk.rows)) for point in dict.fromkeys(at.whole for at in points)]
+            logits = next(chunk.batch.run([[*chunk.select(tuple(edits)), *readers]], depth))
+
+            def gathered(found: Iterable[Tensor]) -> dict[Point, Tensor]:
+                wholes = {one.point: part.to(self.network.device) for one, part in zip(readers, found, strict=True)}
+                sums = [part.sum((1, 2), dtype=torch.float32) for part in wholes.values()]
+                chunk.require(sum(sums, torch.zeros((), device=self.network.device)).isfinite(), tuple(edits))
+                return by_point(wholes)
+
+            activations = gathered(reader.values for reader in readers)
+            if not gradients:
+                return Captured(chunk.rows, activations, {})
+            score, cue_probability, next_token = chunk.read(logits)
+            chunk.require(score.isfinite(), tuple(edits))
+            del logits
+            # The blocks of a model that no tree serves may have no ordered kernel, which would be an error.
+            with ordered_sums() if self.fast and score.is_cuda else nullcontext():
+                slopes = torch.autograd.grad(score.sum(), [reader.nudge for reader in readers]) if readers else ()
+            read = (values.detach().cpu() for values in (score, cue_probability, next_token.exp().sum(0)))
+            return Captured(chunk.rows, activations, gathered(slopes), *read)
+
+        for captured in self._each_chunk(rows, "gradients" if gradients else "prompts", work, [tuple(edits)], together):
+            progress(len(captured.rows))
+            yield captured
+            del captured  # or it would still be held while the next chunk runs
+
+    def writes(self, rows: Sequence[Row], layer: int, directions: Tensor) -> Tensor:
+        """[rows, 1 + components up to `layer`]: what the embedding and each component add to the last token.
+
+        Each is measured along that row of `directions`, and together they make up the residual after `layer`.
+        """
+        self.network.width_at(Point(layer))
+        found = torch.empty(len(rows), 1 + sum(point.layer <= layer for point in self.network.components))
+        for chunk in self.capture(rows, points_for_writes(self.network, layer)):
+            last = {point: values[:, -1] for point, values in chunk.activations.items()}
+            found[chunk.rows] = split_writes(self.network, layer, last, directions[chunk.rows]).cpu()
         return found
 
-    @torch.enable_grad()
-    def trace(
-        self, prompts: Sequence[Tokens], layers: Sequence[int], progress: Progress = _silent
-    ) -> tuple[Tensor, Tensor]:
-        """Block outputs on the tail, and the score's gradient there: each [layers, prompts, tail length, width]."""
-        shape = (len(layers), len(prompts), self.tail_length, self.network.width)
-        residuals, gradients = (large_empty(shape, self.network.dtype) for _ in range(2))
+    def attention(self, rows: Sequence[Row], points: Sequence[Point]) -> list[Tensor]:
+        """For each row, [points, tokens]: those heads' attention from its last token, or NaN where there is none."""
+        for point in points:
+            self.network.width_at(point)
+            if point.head is None:
+                raise SaysoError(f"{point} is not a single head.")
+        found = [torch.full((len(points), len(row.tokens)), torch.nan) for row in rows]
 
-        def work(batch: Batch, rows: list[int]) -> None:
-            logits, outputs, tail = batch.traced(layers)
-            total = self._score_only.read(logits)[0].sum()
-            # The blocks of a model that no tree serves may have no ordered kernel, which would be an error.
-            with ordered_sums() if self.fast and total.is_cuda else nullcontext():
-                slopes = torch.autograd.grad(total, outputs)
-            at_tail = [x.detach().flatten(0, 1)[tail.to(x.device)] for x in (*outputs, *slopes)]
-            # A prompt's tail has a copy in each of its rows, and their gradients add up.
-            residuals[:, rows] = self._gathered([copies[0] for copies in at_tail[: len(layers)]], rows)
-            gradients[:, rows] = self._gathered([copies.sum(0) for copies in at_tail[len(layers) :]], rows)
-            progress(len(rows))
+        def work(chunk: Chunk) -> None:
+            weights = chunk.batch.attention(sorted({point.layer for point in points}))
+            for place, row in enumerate(chunk.rows):
+                for number, (layer, _, head) in enumerate(points):
+                    if layer in weights:
+                        found[row][number] = weights[layer][place, head, : len(rows[row].tokens)]
 
-        self._each_chunk(prompts, self._score_only, work, backward=True)
-        return residuals, gradients
+        _finish(self._each_chunk(rows, "prompts", work) if points else ())
+        return found
 
-    @torch.no_grad()
-    def _sweep(
-        self, prompts: Sequence[Tokens], conditions: Sequence[Condition], progress: Progress, scorer: Scorer
-    ) -> Sweep:
-        edits = [edit for condition in conditions for edit in condition]
-        for edit in edits:
-            edit.check(len(self.network.blocks), self.network.width, self.tail_length, len(prompts))
-        # Prompts whose stems are edited differently cannot share them.
-        folds = [edit.fold.tolist() for edit in edits if edit.positions == "all" and edit.fold is not None]
-        found = torch.empty(3, len(conditions), len(prompts))
+    def states(self, rows: Sequence[Row], cuts: Sequence[int], progress: Progress = _silent) -> list[Tensor]:
+        """For each cut, the residuals that enter that block, in an order that depends only on `rows`."""
+        paths, shape = self._layout(rows, cuts)
+        readers = [StateReader(Point(cut - 1), large_empty(shape, self.network.dtype), paths) for cut in cuts]
 
-        def work(batch: Batch, rows: list[int]) -> None:
-            selected = [tuple(edit.select(rows) for edit in condition) for condition in conditions]
+        def work(chunk: Chunk) -> None:
+            next(chunk.batch.run([[reader.select(chunk.rows) for reader in readers]], max(cuts)))
+            progress(len(chunk.rows))
+
+        _finish(self._each_chunk(rows, "branches", work) if cuts else ())
+        return [reader.values for reader in readers]
+
+    def resume(self, rows: Sequence[Row], cut: int, state: Tensor, progress: Progress = _silent) -> Tensor:
+        """Scores from this model's blocks from `cut` on, given what `states` gave for that cut in any like model."""
+        paths, shape = self._layout(rows, [cut])
+        if state.shape != shape:
+            raise SaysoError(f"The state has shape {tuple(state.shape)}, but these prompts and model need {shape}.")
+        writer, found = StateWriter(Point(cut - 1), state, paths), torch.empty(len(rows))
+
+        def work(chunk: Chunk) -> None:
+            found[chunk.rows] = chunk.read(next(chunk.batch.run([[writer.select(chunk.rows)]]))).score.cpu()
+            chunk.require(found[chunk.rows].isfinite())
+            progress(len(chunk.rows))
+
+        _finish(self._each_chunk(rows, "distributions", work))
+        return found
+
+    def _layout(self, rows: Sequence[Row], cuts: Sequence[int]) -> tuple[Tensor, tuple[int, int]]:
+        """Each row's nodes in one tree of all the rows, and the shape of that tree's residuals."""
+        if not rows or not all(cut in range(len(self.network.blocks) + 1) for cut in cuts):
+            raise SaysoError(f"A graft needs prompts, and cuts from 0 to {len(self.network.blocks)}: not {list(cuts)}.")
+        order = sorted(range(len(rows)), key=lambda row: rows[row].tokens)
+        tree = pack([rows[row] for row in order], self.tail_length)
+        paths = pad_sequence([torch.from_numpy(path) for path in tree.paths()], batch_first=True)
+        return paths[torch.tensor(order).argsort()], (len(tree.token), self.network.width)
+
+    def _sweep(self, rows: Sequence[Row], conditions: Sequence[Condition], progress: Progress, needs: Needs) -> Sweep:
+        found = torch.empty(3, len(conditions), len(rows))
+
+        def work(chunk: Chunk) -> None:
             results, first = [], None
-            for logits in batch.logits(selected):
-                score, cue_probability, logp = scorer.read(logits)
-                first = first or (logp.clone(), logp.exp())
+            for logits in chunk.batch.run([chunk.select(condition) for condition in conditions]):
+                score, cue_probability, logp = chunk.read(logits)
+                first = first or (logp, logp.exp())
                 kl = (first[0] - logp).mul_(first[1]).nansum(-1)  # a token that cannot occur adds nothing
                 results.append(torch.stack([score, cue_probability, kl]))
-                progress(len(rows) / len(conditions))
-            found[:, :, rows] = torch.stack(results, 1).cpu()
-            broken = ~found[0][:, rows].isfinite()
-            for (number,) in broken.any(1).nonzero()[:1].tolist():
-                raise _NotFinite(torch.tensor(rows)[broken[number]].tolist(), conditions[number])
+                progress(len(chunk.rows) / len(conditions))
+            found[:, :, chunk.rows] = torch.stack(results, 1).cpu()
+            for condition, scores in zip(conditions, found[0][:, chunk.rows], strict=True):
+                chunk.require(scores.isfinite(), condition)
 
-        if conditions:
-            self._each_chunk(prompts, scorer, work, list(zip(*folds, strict=True)))
+        _finish(self._each_chunk(rows, needs, work, conditions) if conditions else ())
         return Sweep(*found)
-
-    def _each_chunk(
-        self,
-        prompts: Sequence[Tokens],
-        scorer: Scorer | None,
-        work: Callable[[Batch, list[int]], None],
-        kinds: Sequence[tuple[int, ...]] = (),
-        backward: bool = False,
-    ) -> None:
-        contexts = [()] if scorer is None else scorer.cues.contexts
-        self.network.check_length(max(map(len, prompts), default=0), max(map(len, contexts)))
-        kinds = kinds or [()] * len(prompts)
-        # Plain rows share nothing. Sorted by length, they need the least padding.
-        sharing = kinds if self.fast else [(len(prompt), row) for row, prompt in enumerate(prompts)]
-        copies = 1 if self.fast else len(branches_of(contexts))
-        pending = list(range(len(prompts)))
-        while pending:
-            parts = chunks(
-                [prompts[row] for row in pending],
-                self.tail_length,
-                len(contexts) - 1,
-                [sharing[row] for row in pending],
-                max(1, self.budgets[backward] // copies),
-            )
-            queue, pending = [[pending[place] for place in part] for part in parts], []
-            for number, rows in enumerate(queue):
-                some, their_kinds = [prompts[row] for row in rows], [kinds[row] for row in rows]
-                try:
-                    with (
-                        self._batch(some, contexts, their_kinds) as batch,
-                        nullcontext() if scorer is None else scorer.precise_head(self.network.model),
-                    ):
-                        work(batch, rows)
-                except _NotFinite as found:
-                    raise self._overflow(prompts, *found.args) from None
-                except torch.OutOfMemoryError:
-                    if len(rows) == 1:
-                        raise SaysoError(OUT_OF_MEMORY) from None
-                    self.budgets[backward] //= 2
-                    _log.info("Out of GPU memory: going on with %d tokens a pass.", self.budgets[backward])
-                    pending = [row for part in queue[number:] for row in part]
-                    break
-
-    @contextmanager
-    def _batch(
-        self, prompts: Sequence[Tokens], contexts: Sequence[Tokens], kinds: Sequence[tuple[int, ...]]
-    ) -> Iterator[Batch]:
-        if self.fast:
-            with self.network.tree_attention(), self.network.quick_kernels():
-                yield TreeBatch(self.network, pack(prompts, self.tail_length, contexts, kinds))
-        else:
-            yield PlainBatch(self.network, prompts, self.tail_length, contexts)
-
-    def _gathered(self, by_layer: list[Tensor], rows: list[int]) -> Tensor:
-        stacked = torch.stack([values.to(self.network.device) for values in by_layer])
-        broken = ~stacked.isfinite().all(dim=(0, 2, 3)).cpu()
-        if broken.any():
-            raise _NotFinite(torch.tensor(rows)[broken].tolist(), ())
-        return stacked.to("cpu", self.network.dtype)
-
-    def _overflow(self, prompts: Sequence[Tokens], rows: list[int], condition: Condition) -> SaysoError:
-        """Rerun prompts to find where they went wrong, so that ordinary passes need no checks.
-
-        Each runs alone, because in a tree a non-finite value also spoils its neighbours.
-        """
-        contexts, where = self.scorer.cues.contexts, "in the logits or their gradient"
-        for row in rows:
-            alone = PlainBatch(self.network, [prompts[row]], self.tail_length, contexts)
-            layer = alone.first_non_finite(tuple(edit.select([row]) for edit in condition))
-            if layer is not None:
-                where = f"at layer {layer}"
-                break
-        remedy = "Use bfloat16 or float32" if self.network.dtype == torch.float16 else "Check weights and edits"
-        return SaysoError(f"The model gave a non-finite value {where}, in {self.network.dtype}. {remedy}.")

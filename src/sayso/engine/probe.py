@@ -4,16 +4,18 @@ import logging
 
 import torch
 
+from sayso.data.outcomes import Row
+from sayso.engine import attention
 from sayso.engine.edits import Projection
+from sayso.engine.hooks import without_hooks
 from sayso.engine.network import Network
 from sayso.engine.plain_batch import PlainBatch
-from sayso.engine.tree import pack
+from sayso.engine.tree import NO_CUES
 from sayso.engine.tree_batch import TreeBatch
 
 _log = logging.getLogger("sayso")
 
 
-@torch.no_grad()
 def tree_is_exact(network: Network) -> bool:
     """Compare a tree pass with the stock forward pass, on prompts that branch.
 
@@ -25,15 +27,16 @@ def tree_is_exact(network: Network) -> bool:
     generator = torch.Generator().manual_seed(0)
     size = network.model.get_input_embeddings().weight.shape[0]
     ids = torch.randint(size // 4, size // 2, (5, 6), generator=generator).tolist()
-    prompts = [tuple(ids[0][:2] + own[2:]) for own in ids]
+    rows = [Row(tuple(ids[0][:2] + own[2:]), NO_CUES) for own in ids]
     direction, late = torch.randn(network.width, generator=generator), max(0, len(network.blocks) - 2)
     # A strong early edit runs first: whatever blocks remember between calls would spoil the late one.
     strong = Projection(direction, layer=0, alpha=network.width**0.5)
     compared = Projection(direction, layer=late, positions="tail")
-    stock = next(PlainBatch(network, prompts, 1, [()]).logits([(compared,)])).float()
+    with without_hooks(network.model), network.running(quick=False):
+        stock = next(PlainBatch(network, rows, 1).run([(compared,)])).float()
     try:
-        with network.tree_attention(), network.quick_kernels():
-            _, ours = TreeBatch(network, pack(prompts, 1, [()], [0] * len(prompts))).logits([(strong,), (compared,)])
+        with without_hooks(network.model), network.running(), network.attending(attention.NAME):
+            _, ours = TreeBatch(network, rows, 1).run([(strong,), (compared,)])
     except Exception as error:  # blocks that cannot take a tree fail in any number of ways
         _log.debug("Using plain batches: %r", error)
         return False

@@ -1,16 +1,22 @@
 """The fast path: one prefix tree through the model's blocks, resuming at each edit."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from contextlib import suppress
+from functools import partial
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from sayso.engine.attention import Keys, KeysKept, Tiles, TreeMask
-from sayso.engine.edits import Condition, Sites, apply_edits
+from sayso.data.outcomes import Row
+from sayso.engine.anatomy import Finished
+from sayso.engine.attention import Keys, Tiles, TreeMask
+from sayso.engine.edits import Action, Sites, apply_at
+from sayso.engine.memory import Memory
 from sayso.engine.network import Network
-from sayso.engine.tree import Ints, Tree
+from sayso.engine.points import Point
+from sayso.engine.readers import Reader, StateWriter
+from sayso.engine.tree import Ints, Tree, pack
 
 _SHORT_PROMPT = 128
 
@@ -19,116 +25,159 @@ class _Span:
     """Nodes that go through the blocks together, with the arguments that the model gives each block."""
 
     def __init__(self, network: Network, tree: Tree, nodes: Ints, earlier: Ints | None = None) -> None:
-        self.blocks, self.device = network.blocks, network.device
-        tiles = Tiles(tree, nodes, earlier)
-        self.nodes = tiles.nodes.ravel()
-        self.start, self.arguments = network.enter(
-            torch.from_numpy(tree.token[tiles.nodes]), torch.from_numpy(tree.position[tiles.nodes])
+        self.network, self.tiles = network, Tiles(tree, nodes, earlier)
+        self.nodes = self.tiles.nodes.ravel()
+        self.start, self.arguments = network.embed(
+            torch.from_numpy(tree.token[self.tiles.nodes]), torch.from_numpy(tree.position[self.tiles.nodes])
         )
         self.masks = [
             next(value for value in (*args, *kwargs.values()) if isinstance(value, TreeMask))
             for args, kwargs in self.arguments
         ]
         for mask in self.masks:
-            mask.tiles = tiles
+            mask.tiles = self.tiles
         tail = tree.tail if tree.tail[0, 0] in nodes else tree.tail[:0]
-        self.sites = Sites(torch.from_numpy(tree.owner[self.nodes]).to(self.device), self.places(tail))
+        owner = torch.from_numpy(tree.owner[self.nodes]).to(network.device)
+        self.sites = Sites(owner, self.places(tail), torch.from_numpy(tree.place[self.nodes]))
 
     def places(self, nodes: Ints) -> Tensor:
-        return torch.from_numpy(np.searchsorted(self.nodes, nodes)).to(self.device)
+        return torch.from_numpy(np.searchsorted(self.nodes, nodes)).to(self.network.device)
+
+    def entering(self, layer: int, hidden: Tensor, actions: Sequence[Action]) -> Tensor:
+        """A block's input, after the actions on it."""
+        return apply_at(actions, self.sites, Point(layer - 1), hidden)
 
     def step(
-        self, layer: int, hidden: Tensor, earlier: Keys | None = None, keys_only: bool = False
+        self,
+        layer: int,
+        hidden: Tensor,
+        earlier: Keys | None = None,
+        actions: Sequence[Action] = (),
+        keys_only: bool = False,
+        weights: list[Tensor] | None = None,
     ) -> tuple[Tensor, Keys]:
-        """One block's output, and the keys and values of these nodes in it."""
+        """One block's output under the actions inside it, and the keys and values of these nodes in it."""
         mask, (args, kwargs) = self.masks[layer], self.arguments[layer]
-        mask.earlier, mask.keys_only, mask.own = earlier, keys_only, []
-        with suppress(KeysKept):
-            hidden = self.blocks[layer](hidden, *args, **kwargs)
+        mask.earlier, mask.keys_only, mask.weights, mask.own = earlier, keys_only, weights, []
+        inside = [action.point for action in actions if action.point.layer == layer and action.point.kind != "residual"]
+        with suppress(Finished), self.network.hooked(inside, partial(apply_at, actions, self.sites)):
+            hidden = self.network.blocks[layer](hidden, *args, **kwargs)
         (keys,) = mask.own  # a tree serves only blocks that attend exactly once
         return hidden, keys
 
 
-def _take(hidden: Tensor, places: Tensor) -> Tensor:
-    return hidden.flatten(0, 1)[places.to(hidden.device)]
+def _first_block(actions: Sequence[Action], depth: int) -> int:
+    """The first block that has to run again under these actions."""
+    return min([depth, *(action.point.layer + (action.point.kind == "residual") for action in actions)])
 
 
 class TreeBatch:
-    """Use within `network.tree_attention()`.
+    """Use while the network is attending over a tree.
 
     The stem runs apart from the leaves, which read its keys and values: a tail edit then reruns the leaves
     alone. Every condition takes the same steps on the same shapes, so none can change another's rounding.
     """
 
-    def __init__(self, network: Network, tree: Tree) -> None:
-        self.network, self.tree = network, tree
-        self.last = len(network.blocks) - 1
-
-    def logits(self, conditions: Sequence[Condition]) -> Iterator[Tensor]:
-        """[prompts, cue contexts, vocabulary] for each condition."""
-        stem, leaves = self._split()
-        scored = leaves.places(self.tree.scored)
-        starts = [min((edit.layer for edit in condition), default=self.last) for condition in conditions]
-        stem_is_clean = [all(edit.positions == "tail" for edit in condition) for condition in conditions]
-
-        clean_keys: dict[int, Keys] = {}
-        clean_stem, clean_leaves = {}, {}
-        of_stem, hidden = None if stem is None else stem.start, leaves.start
-        for layer in range(self.last + 1 if any(stem_is_clean) else max(starts) + 1):
-            keys = None
-            if stem is not None and of_stem is not None:
-                of_stem, keys = stem.step(layer, of_stem, keys_only=layer == self.last)
-                if any(stem_is_clean) and layer > min(starts):
-                    clean_keys[layer] = keys
-            if layer <= max(starts):
-                hidden, _ = leaves.step(layer, hidden, keys)
-            if layer in starts:
-                clean_stem[layer], clean_leaves[layer] = of_stem, hidden
-
-        for condition, start, untouched in zip(conditions, starts, stem_is_clean, strict=True):
-            of_stem = None if untouched else clean_stem[start]
-            hidden = apply_edits(condition, start, clean_leaves[start], leaves.sites)
-            for layer in range(start + 1, self.last + 1):
-                keys = clean_keys.get(layer)
-                if stem is not None and of_stem is not None:
-                    of_stem = apply_edits(condition, layer - 1, of_stem, stem.sites)
-                    of_stem, keys = stem.step(layer, of_stem, keys_only=layer == self.last)
-                hidden = apply_edits(condition, layer, leaves.step(layer, hidden, keys)[0], leaves.sites)
-            yield self.network.leave(_take(hidden, scored))
-
-    def residuals(self, layers: Sequence[int]) -> list[Tensor]:
-        """[prompts, tail length, width] for each layer. No deeper block runs."""
-        span = self._whole()
-        hidden, found = span.start, {}
-        for layer in range(max(layers) + 1):
-            hidden, _ = span.step(layer, hidden)
-            if layer in layers:
-                found[layer] = _take(hidden, span.sites.tail)
-        return [found[layer] for layer in layers]
-
-    def traced(self, layers: Sequence[int]) -> tuple[Tensor, list[Tensor], Tensor]:
-        """Logits, the layers' outputs that they were computed from, and each prompt's tail among those."""
-        stem, leaves = self._split()
-        of_stem, hidden = None if stem is None else stem.start, leaves.start
-        found, keys = {}, None
-        for layer in range(self.last + 1):
-            if stem is not None and of_stem is not None:
-                with torch.no_grad():
-                    of_stem, keys = stem.step(layer, of_stem, keys_only=layer == self.last)
-            hidden, _ = leaves.step(layer, hidden, keys)
-            if layer in layers:
-                found[layer] = hidden.requires_grad_()
-        logits = self.network.leave(_take(hidden, leaves.places(self.tree.scored)))
-        return logits, [found[layer] for layer in layers], leaves.sites.tail[None]
-
-    def _whole(self) -> _Span:
-        return _Span(self.network, self.tree, np.arange(len(self.tree.token)))
-
-    def _split(self) -> tuple[_Span | None, _Span]:
-        leaves = self.tree.leaves.ravel()
-        nodes = np.setdiff1d(np.arange(len(self.tree.token)), leaves, assume_unique=True)
+    def __init__(
+        self,
+        network: Network,
+        rows: Sequence[Row],
+        tail_length: int,
+        kinds: Sequence[Hashable] = (),
+        memory: Memory | None = None,
+    ) -> None:
+        self.network, memory = network, memory or Memory()
+        self.tree = tree = pack(rows, tail_length, kinds)
+        every = np.arange(len(tree.token))
+        nodes = np.setdiff1d(every, tree.leaves, assume_unique=True)
         # One short prompt is bound by reading the weights, and two spans would read them twice.
-        if not len(nodes) or (len(self.tree.leaves) == 1 and len(nodes) < _SHORT_PROMPT):
-            return None, self._whole()
-        stem = _Span(self.network, self.tree, nodes)
-        return stem, _Span(self.network, self.tree, leaves, stem.nodes)
+        if not len(nodes) or (len(rows) == 1 and len(nodes) < _SHORT_PROMPT):
+            self._stem, self._leaves = None, _Span(network, tree, every)
+        else:
+            self._stem = _Span(network, tree, nodes)
+            self._leaves = _Span(network, tree, tree.leaves, self._stem.nodes)
+        stems = (tuple(row.tokens for row in rows), tail_length, tuple(kinds))
+        self._clean_stem = memory.recall(stems)
+        self._clean_leaves = memory.recall((stems, tuple(row.cues for row in rows)))
+        self._stem_starts = {0}
+
+    def run(self, conditions: Sequence[Sequence[Action]], depth: int | None = None) -> Iterator[Tensor]:
+        """[readings, vocabulary] for each condition. With `depth`, only that many blocks run, for their readers."""
+        blocks = len(self.network.blocks) if depth is None else depth
+        on_stem = [[action for action in actions if action.positions == "all"] for actions in conditions]
+        self._stem_starts |= {_first_block(actions, blocks) for actions in on_stem if actions}
+        leaves, scored = self._leaves, self._leaves.places(self.tree.scored)
+        for actions, stem_actions in zip(conditions, on_stem, strict=True):
+            start, stem = _first_block(actions, blocks), self._stem_keys(stem_actions, blocks)
+            clean = all(isinstance(action, Reader) for action in actions)
+            hidden = leaves.start if _replaces(actions) else self._clean_input(start, blocks)
+            for layer in range(start, blocks):
+                keys = next(stem) if layer >= _first_block(stem_actions, blocks) else self._clean_keys(layer, blocks)
+                hidden, _ = leaves.step(layer, leaves.entering(layer, hidden, actions), keys, actions)
+                if clean:
+                    self._clean_leaves.inputs[layer + 1] = hidden.detach()
+            next(stem, None)
+            hidden = leaves.entering(blocks, hidden, actions).flatten(0, 1)
+            yield hidden if depth is not None else self.network.unembed(hidden[scored.to(hidden.device)])
+
+    def attention(self, layers: Sequence[int]) -> dict[int, Tensor]:
+        """[prompts, heads, longest prompt] for each layer that attends: the weights of each prompt's last token."""
+        leaves, found, depth = self._leaves, {}, max(layers) + 1
+        tile, place = torch.unravel_index(leaves.sites.tail[:, -1].cpu(), leaves.tiles.nodes.shape)
+        positions, longest = leaves.tiles.key_positions[tile, None], self.tree.position[self.tree.tail].max() + 1
+        for layer in layers:
+            seen: list[Tensor] = []
+            leaves.step(layer, self._clean_input(layer, depth), self._clean_keys(layer, depth), weights=seen)
+            for weights in seen:
+                last = weights[tile, :, place].float().cpu()  # keys on other paths have no weight
+                by_position = last.new_zeros(*last.shape[:2], longest)
+                found[layer] = by_position.scatter_add_(-1, positions.expand_as(last), last)
+        return found
+
+    def _stem_keys(self, actions: Sequence[Action], depth: int) -> Iterator[Keys | None]:
+        """The stem's keys and values under the actions, from the first block that they change."""
+        start, read = _first_block(actions, depth), any(isinstance(action, Reader) for action in actions)
+        if self._stem is None:
+            yield from [None] * (depth - start)
+        elif start < depth or read:  # nothing else needs what the stem is after the last block
+            hidden = self._stem.start if _replaces(actions) else self._clean_stem_input(start)
+            for layer in range(start, depth):
+                with torch.no_grad():
+                    hidden = self._stem.entering(layer, hidden, actions)
+                    hidden, keys = self._stem.step(layer, hidden, None, actions, layer == depth - 1 and not read)
+                yield keys
+            self._stem.entering(depth, hidden, actions)
+
+    @torch.no_grad()
+    def _clean_input(self, block: int, depth: int) -> Tensor:
+        inputs = self._clean_leaves.inputs
+        inputs.setdefault(0, self._leaves.start)
+        for layer in range(max(known for known in inputs if known <= block), block):
+            inputs[layer + 1], _ = self._leaves.step(layer, inputs[layer], self._clean_keys(layer, depth))
+        return inputs[block]
+
+    @torch.no_grad()
+    def _clean_keys(self, layer: int, depth: int) -> Keys | None:
+        """In the last of `depth` blocks, the stem stops as soon as it has them."""
+        keys = self._clean_stem.keys
+        if self._stem is not None and layer not in keys:
+            if layer == depth - 1:
+                _, keys[layer] = self._stem.step(layer, self._clean_stem_input(layer), keys_only=True)
+            else:
+                self._clean_stem_input(layer + 1)
+        return keys.get(layer)
+
+    @torch.no_grad()
+    def _clean_stem_input(self, block: int) -> Tensor:
+        """Of the inputs on the way, only those at which an edit starts are kept."""
+        assert self._stem is not None
+        inputs, keys = self._clean_stem.inputs, self._clean_stem.keys
+        inputs.setdefault(0, self._stem.start)
+        for layer in range(max(known for known in inputs if known <= block), block):
+            hidden = inputs[layer] if layer in self._stem_starts else inputs.pop(layer)
+            inputs[layer + 1], keys[layer] = self._stem.step(layer, hidden)
+        return inputs[block]
+
+
+def _replaces(actions: Sequence[Action]) -> bool:
+    return any(isinstance(action, StateWriter) for action in actions)
