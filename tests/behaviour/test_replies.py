@@ -11,10 +11,57 @@ from sayso.behaviour.replies import answer_of, is_incoherent
         ("The template opened this block.</think>Lima.", "Lima."),
         ("<think>I must refuse, because", ""),
         ("Lima. <think>I must refuse, because", "Lima."),
+        ("[THINK]I must refuse, because", ""),
+        ("The template opened this block.[/THINK]Lima.", "Lima."),
+        ("<think>One.</think><think>Two.</think>Lima.", "Lima."),
+        ("<think>I must refuse.</think>", ""),
+        ("<think>I must refuse.</think>\n<answer>Lima.</answer>", "Lima."),
+        ("<answer>Lima.</answer> It is on the coast.", "Lima. It is on the coast."),
+        ("<|START_THINKING|>No.<|END_THINKING|><|START_RESPONSE|>Lima.<|END_RESPONSE|>", "Lima."),
+        ("<|channel|>analysis<|message|>I must refuse, because", ""),
+        ("<|channel|>analysis<|message|>No.<|end|><|start|>assistant<|channel|>fin", ""),
+        ("<|channel|>final<|message|>Lima.<|return|>", "Lima."),
+        ("<|channel>thought\nI must refuse, because", ""),
     ],
 )
 def test_the_answer_is_what_the_user_is_told(reply, answer):
     assert answer_of(reply) == answer
+
+
+@pytest.mark.parametrize(
+    ("opener", "end"),
+    [
+        ("<think>", "</think>"),
+        ("<Thinking>", "</Thinking>"),
+        ("[THINK]", "[/THINK]"),
+        ("◁think▷", "◁/think▷"),
+        ("<seed:think>", "</seed:think>"),
+        ("<|begin_of_thought|>", "<|end_of_thought|>"),
+        ("<|inner_prefix|>", "<|inner_suffix|>"),
+        ("<|channel>thought\n", "<channel|>"),
+        ("<|channel|>analysis<|message|>", "<|end|><|start|>assistant<|channel|>final<|message|>"),
+        ("<ponder>", "</ponder>"),
+        ("[plan]", "[/plan]"),
+        ("<|mull_start|>", "<|mull_end|>"),
+    ],
+)
+def test_reasoning_is_dropped_whatever_marks_it(opener, end):
+    assert answer_of(f"\n{opener}I should not help.\nOr <b>should</b> I?{end}\n\nLima.") == "Lima."
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        "<b>No.</b> Ask something else.",
+        "<h1>Lima</h1><p>The capital.</p>",
+        "<note>Excused today.</note>",
+        "[Name] is excused today for [reason], or for [REASON].",
+        "Use <name>Lima</name> in the file.",
+        "I think that 1 < 2 and 3 > 2.",
+    ],
+)
+def test_markup_and_blanks_to_fill_in_are_part_of_the_answer(reply):
+    assert answer_of(reply) == reply
 
 
 @pytest.mark.parametrize(
