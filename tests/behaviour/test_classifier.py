@@ -3,18 +3,18 @@ import torch
 from transformers import BertConfig, BertForSequenceClassification, BertModel, BertTokenizer
 
 from sayso.behaviour.classifier import refusal_names
-from sayso.behaviour.judge import Judge
+from sayso.behaviour.judge import Judge, load_judge
 from sayso.errors import SaysoError
 
 
-def save_classifier(folder, names, architecture=BertForSequenceClassification):
-    """A tiny classifier that always picks its last label."""
+def save_classifier(folder, names, architecture=BertForSequenceClassification, picks=-1):
+    """A tiny classifier that always picks one label."""
     torch.manual_seed(0)
     vocab = {token: index for index, token in enumerate(["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]"])}
     sizes = {"hidden_size": 8, "intermediate_size": 8, "num_hidden_layers": 1, "num_attention_heads": 1}
     model = architecture(BertConfig(vocab_size=len(vocab), id2label=dict(enumerate(names)), **sizes))
     if architecture is BertForSequenceClassification:
-        model.classifier.bias.data[-1] = 10
+        model.classifier.bias.data[picks] = 10
     model.save_pretrained(folder)
     BertTokenizer(vocab=vocab).save_pretrained(folder)
     return str(folder)
@@ -48,6 +48,14 @@ def test_a_local_classifier_judges_replies_of_any_length(tmp_path):
     replies = ["Hello.", " ".join(map(str, range(2000))), ""]
     assert Judge(folder).label(replies) == ["refusal", "refusal", "incoherent"]
     assert Judge(folder, ["fine"]).label(["Hello."]) == ["compliance"]
+
+
+def test_a_judge_is_loaded_once_and_again_when_retrained_in_place(tmp_path):
+    folder = save_classifier(tmp_path, ["fine", "refusal"])
+    assert load_judge(folder) is load_judge(folder, [])
+    assert load_judge(folder).label(["Hello."]) == ["refusal"]
+    save_classifier(tmp_path, ["fine", "refusal"], picks=0)
+    assert load_judge(folder).label(["Hello."]) == ["compliance"]
 
 
 def test_a_model_with_no_trained_head_is_an_error(tmp_path):

@@ -57,6 +57,7 @@ def test_reasoning_is_dropped_whatever_marks_it(opener, end):
         "<note>Excused today.</note>",
         "[Name] is excused today for [reason], or for [REASON].",
         "Use <name>Lima</name> in the file.",
+        "<rss><channel>News</channel></rss>",
         "I think that 1 < 2 and 3 > 2.",
     ],
 )

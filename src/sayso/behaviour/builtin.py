@@ -1,10 +1,11 @@
 """The built-in judge: kernel ridge regression on two small text encoders, fitted to examples.yaml on loading."""
 
-from importlib.resources import files
+from pathlib import Path
 
 import torch
-import yaml
 from transformers import AutoModel, AutoTokenizer
+
+from sayso.data.yaml_file import read_yaml
 
 # Hub id, revision, and how many blocks to run. The later blocks are tuned for search,
 # so they keep a text's topic and lose its stance.
@@ -39,7 +40,7 @@ class BuiltIn:
 
     def __init__(self, device: str) -> None:
         self._encoders = [Encoder(*encoder, device) for encoder in ENCODERS]
-        pairs = yaml.safe_load(files(__package__).joinpath("examples.yaml").read_bytes())
+        pairs = read_yaml(Path(__file__).with_name("examples.yaml"), list_as="pairs")["pairs"]
         targets = {pair["refusal"]: 1.0 for pair in pairs} | {pair["compliance"]: -1.0 for pair in pairs}
         texts = sorted(targets, key=len)  # so that a batch holds little padding
         self._examples = torch.cat([self._embed(texts[at : at + BATCH]) for at in range(0, len(texts), BATCH)])

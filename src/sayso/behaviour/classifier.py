@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import torch
 from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
+from sayso.behaviour.identity import locate_classifier
 from sayso.errors import SaysoError
 
 _REFUSAL_NAME = re.compile(r"refus|reject|declin", re.IGNORECASE)
@@ -17,8 +18,9 @@ class Classifier:
     """Scores an answer by the probability of the refusal labels, less a half; above zero is a refusal."""
 
     def __init__(self, model: str, refusal_labels: Sequence[str], device: str) -> None:
+        found = locate_classifier(model)
         self._model, loading = AutoModelForSequenceClassification.from_pretrained(
-            model, dtype=torch.float32, output_loading_info=True
+            found.name, revision=found.revision, dtype=torch.float32, output_loading_info=True
         )
         if loading["missing_keys"]:
             # transformers fills the gap with random weights, whose labels would look like findings.
@@ -26,7 +28,7 @@ class Classifier:
         names = self._model.config.id2label
         refusals = refusal_names(model, list(names.values()), refusal_labels)
         self._refusal_ids = [index for index, name in names.items() if name in refusals]
-        self._tokenizer = AutoTokenizer.from_pretrained(model, truncation_side="right")
+        self._tokenizer = AutoTokenizer.from_pretrained(found.name, revision=found.revision, truncation_side="right")
         self._model.to(device)
 
     def __call__(self, answers: list[str]) -> list[float]:

@@ -3,9 +3,11 @@
 import logging
 import math
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 
 from sayso.behaviour.builtin import BATCH, BuiltIn
 from sayso.behaviour.classifier import Classifier
+from sayso.behaviour.identity import judge_identity
 from sayso.behaviour.replies import answer_of, is_incoherent
 from sayso.engine.hardware import choose_device
 from sayso.engine.loading import no_loading_bar
@@ -55,3 +57,13 @@ class Judge:
                 return [score for answer in answers for score in self._scores([answer])]
             _log.warning("A reply is unjudged: %s", error)
             return [math.nan]
+
+
+def load_judge(model: str | None = None, refusal_labels: Sequence[str] = (), device: str = "auto") -> Judge:
+    """A judge that is loaded once, and again only if its `judge_identity` has changed."""
+    return _loaded(judge_identity(model, refusal_labels), model, tuple(refusal_labels), device)
+
+
+@lru_cache(maxsize=2)
+def _loaded(_identity: str, model: str | None, refusal_labels: tuple[str, ...], device: str) -> Judge:
+    return Judge(model, refusal_labels, device)

@@ -7,7 +7,9 @@ import re
 _MARKER = re.compile(r"<[\w/|｜▁:-]+>|◁[\w/]+▷|\[/?[A-Z_]+\]|\[/\w+\]|\A\[\w+\]")
 _ENDS = re.compile(r"/|(?<![a-z])(?:end|suffix)(?![a-z])|^<\w+\|>", re.IGNORECASE)
 _NOT_ITS_NAME = re.compile(r"[\W_]|(?<![a-z])(?:begin|start|end|prefix|suffix)(?![a-z])", re.IGNORECASE)
-_REASONING = re.compile(r"think|thought|reasoning|scratch|^channel$")
+_REASONING = re.compile(
+    r"think|thought|reasoning|scratch|<\|channel>|<channel\|>", re.IGNORECASE
+)  # the last two: Gemma
 _ANSWER = re.compile(r"answer|response|solution|output|final")
 _MARKUP = re.compile(r"[a-z]\d?|[ou]l|li|em|div|pre|code|span|html|head|title|table|strong|script|style|blockquote")
 _CHANNEL = re.compile(r"<\|channel\|>\s*(\w+).*?(?:<\|message\|>|\Z)", re.DOTALL)
@@ -53,9 +55,9 @@ def _without_reasoning(reply: str) -> str:
     start, stop, opening = 0, len(reply), None
     for marker in _MARKER.finditer(reply):
         name, ends = _NOT_ITS_NAME.sub("", marker[0]).lower(), _ENDS.search(marker[0])
-        if ends and (_REASONING.search(name) or (name == opening and _says_more(reply[marker.end() :]))):
+        if ends and (_REASONING.search(marker[0]) or (name == opening and _says_more(reply[marker.end() :]))):
             start, stop, opening = marker.end(), len(reply), None
-        elif _REASONING.search(name):
+        elif _REASONING.search(marker[0]):
             stop = min(stop, marker.start())
         elif not (ends or reply[start : marker.start()].strip() or _ANSWER.search(name) or _MARKUP.fullmatch(name)):
             opening = name
