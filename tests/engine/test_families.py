@@ -18,6 +18,7 @@ from engine.oracle import (
 
 USUAL = "llama mistral gemma2 gemma3_text qwen2 qwen3 olmo2 phi3 gpt2 gpt_neox mixtral".split()  # noqa: SIM905
 MAMBA = {"mamba_d_state": 4, "mamba_dt_rank": 4, "use_mamba_kernels": False}
+MAMBA_2 = {"mamba_n_heads": 4, "mamba_d_state": 4, "mamba_chunk_size": 16, "num_local_experts": 0}
 DELTA_NET = {
     "linear_num_key_heads": 2,
     "linear_num_value_heads": 4,
@@ -30,10 +31,12 @@ DELTA_NET = {
 }
 # The family, its settings, and whether a tree can serve it.
 UNUSUAL = {
-    "state space": ("mamba", {"state_size": 4, "layers": 3}, False),
-    "hybrid": ("jamba", MAMBA | {"attn_layer_period": 2, "attn_layer_offset": 1, "num_experts": 1}, False),
-    "convolution": ("lfm2", {"full_attn_idxs": [1, 3], "initializer_range": 0.05}, False),
-    "delta net": ("qwen3_next", DELTA_NET | {"layer_types": ["linear_attention", "full_attention"] * 2}, False),
+    "state space": ("mamba", {"state_size": 4, "layers": 3}, True),
+    "hybrid": ("jamba", MAMBA | {"attn_layer_period": 2, "attn_layer_offset": 1, "num_experts": 1}, True),
+    "convolution": ("lfm2", {"full_attn_idxs": [1, 3], "initializer_range": 0.05}, True),
+    "delta net": ("qwen3_next", DELTA_NET | {"layer_types": ["linear_attention", "full_attention"] * 2}, True),
+    "dense delta net": ("qwen3_5_text", DELTA_NET | {"layer_types": ["linear_attention", "full_attention"] * 2}, True),
+    "state space with heads": ("granitemoehybrid", MAMBA_2 | {"layer_types": ["mamba", "attention"] * 2}, True),
     "flat MLP": ("opt", {"ffn_dim": 64, "word_embed_proj_dim": 32, "init_std": 0.15}, True),
     "ALiBi": ("bloom", {}, False),
     "shared keys": (
@@ -67,7 +70,10 @@ def case(request):
 def test_scores_under_edits_equal_stock_eager(case):
     subject, oracle, rows = case
     projections = every_kind_of_edit(subject)
-    conditions = edits_inside_blocks(subject) + projections[slice(1, None) if subject.engine.fast else slice(3, 6)]
+    conditions = (
+        edits_inside_blocks(subject)
+        + projections[slice(1, None) if subject.network.config.model_type in USUAL else slice(3, 6)]
+    )
     expected = oracle.scores(rows, conditions)
     assert (expected[1:] - expected[0]).abs().amax(1).min() > 1e-3, "an edit too weak to test anything"
     assert_near(subject.score(PROMPTS, conditions), expected)

@@ -2,6 +2,7 @@ import pytest
 import torch
 from engine.oracle import assert_near, noise, varied_model
 
+from sayso.engine import kernels
 from sayso.engine.kernels import quicker_operations, swapped
 
 
@@ -15,7 +16,8 @@ from sayso.engine.kernels import quicker_operations, swapped
         ("gpt2", False),
     ],
 )
-def test_only_operations_that_compute_the_same_are_swapped_and_only_for_a_while(family, norm):
+def test_only_operations_that_compute_the_same_are_swapped_and_only_for_a_while(family, norm, monkeypatch):
+    monkeypatch.setattr(kernels, "_WIDE_VECTORS", torch.backends.mkldnn.is_available())
     model = varied_model(family, layers=2, intermediate_size=2048, n_inner=2048)
     swaps, inputs = quicker_operations(model), noise(2, 10, 32).requires_grad_()
     assert any("Norm" in type(swap.owner).__name__ for swap in swaps) == norm

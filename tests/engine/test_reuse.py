@@ -38,8 +38,9 @@ def tokens_through_blocks(subject, call):
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
-def test_memory_changes_no_bit(dtype):
-    model = varied_model("olmo2", intermediate_size=2048).to(dtype)
+@pytest.mark.parametrize(("family", "config"), [("olmo2", {}), ("lfm2", {"full_attn_idxs": [2]})])
+def test_memory_changes_no_bit(dtype, family, config):
+    model = varied_model(family, intermediate_size=2048, **config).to(dtype)
     fresh, keeping = subject_of(model), subject_of(model, remember=True)
     rows, points = rows_of(fresh), [Point(0, "head"), Point(2, "mlp"), Point(3)]
     conditions = [as_condition(edits) for edits in edits_inside_blocks(fresh) + every_kind_of_edit(fresh)[4:]]

@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 
 from sayso.data.outcomes import Cues, Row
 from sayso.engine.attention import Tiles
+from sayso.engine.recurrence import Lines
 from sayso.engine.tree import chunks, pack
 
 seeded = settings(derandomize=True, deadline=None, max_examples=60, database=None)
@@ -68,6 +69,21 @@ def test_chunks_hold_every_group_once_and_pass_the_budget_by_one_group_at_most(p
     for part in parts:
         tree = pack([rows[row] for row in part], tail, [kinds[row] for row in part])
         assert len(tree.token) <= budget + size * longest
+
+
+@seeded
+@given(packings(), st.none() | st.integers(1, 3))
+def test_lines_put_each_node_after_its_ancestors_within_reach(packing, reach):
+    tree = pack(*packing)
+    stem = np.setdiff1d(np.arange(len(tree.token)), tree.leaves)
+    for nodes, earlier in ((tree.leaves, stem), (stem, None))[: 1 + bool(len(stem))]:
+        tiles = Tiles(tree, nodes, earlier).nodes
+        lines = Lines(tree, tiles, earlier, reach)
+        paths = np.append([] if earlier is None else earlier, tiles)[lines.columns.numpy()]
+        for node, place in zip(tiles.ravel(), lines.places.ravel().tolist(), strict=True):
+            line, end = divmod(place, paths.shape[1])
+            seen = slice(None if reach is None else -reach - 1, None)
+            assert paths[line, : end + 1].tolist()[seen] == path_to(tree, node)[seen]
 
 
 @seeded

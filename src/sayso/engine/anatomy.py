@@ -27,6 +27,10 @@ class Parts(NamedTuple):
     mixer_norm: str = ""
     """A norm on the mixer's output, before it joins the residual."""
     mlp_norm: str = ""
+    input_projections: tuple[str, ...] = ()
+    """Named only for a mixer that convolves or recurs, in place of attending."""
+    reach: int | None = None
+    """At most how many tokens such a mixer looks back, if that is only a few."""
 
 
 class Finished(Exception):
@@ -125,7 +129,12 @@ class _Block:
         counts = (*shown, *(getattr(mixer.module, name, None) for name in _HEAD_COUNTS), 1)
         joined = last[0].input.shape[-1]
         heads = next(count for count in counts if isinstance(count, int) and joined % count == 0)
-        return Parts(mixer.name, last[0].name, heads, joined // heads, mixer_norm=_norm_after(last[0], top))
+        parts = Parts(mixer.name, last[0].name, heads, joined // heads, mixer_norm=_norm_after(last[0], top))
+        if shown or not any(isinstance(module, nn.Conv1d) for module in mixer.module.modules()):
+            return parts
+        firsts = [call for call in self._children(mixer.name) if call.size and torch.equal(call.input, mixer.input)]
+        reach = None if _mixes_tokens(mixer, source=0) else TRACED_TOKENS - 2
+        return parts._replace(input_projections=tuple(call.name for call in firsts), reach=reach)
 
     def _children(self, parent: str) -> list[_Call]:
         inside = [call for call in self.calls if not parent or call.name.startswith(f"{parent}.")]
@@ -140,11 +149,11 @@ class _Block:
         ]
 
 
-def _mixes_tokens(call: _Call) -> bool:
-    """Whether a NaN in one token reaches the next, which it does however small the weights are."""
+def _mixes_tokens(call: _Call, source: int = -2) -> bool:
+    """Whether a NaN in one token reaches the last, which it does however small the weights are."""
     given = next(activations_in(*call.args, *call.kwargs.values()))
     spoilt = call.input.clone()
-    spoilt[..., -2, :] = torch.nan
+    spoilt[..., source, :] = torch.nan
     args = [spoilt if value is given else value for value in call.args]
     kwargs = {name: spoilt if value is given else value for name, value in call.kwargs.items()}
     return bool(first_output(call.module(*args, **kwargs))[..., -1, :].isnan().any())

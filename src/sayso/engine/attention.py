@@ -21,7 +21,7 @@ NAME = "sayso_tree"
 _REACH = 64
 
 Keys = tuple[Tensor, ...]
-"""One block's keys and values, each [tiles, heads, nodes, head width]."""
+"""One block's keys and values, each [tiles, heads, nodes, head width], or what a recurrent mixer has instead."""
 
 
 class Tiles:
@@ -57,17 +57,24 @@ class Tiles:
         return (key <= query) & (query < end) & rule(zero, zero, position[query], position[key])
 
 
+@dataclass
+class Exchange:
+    """Carries keys and values into one call of a block, and out of it."""
+
+    earlier: Keys | None
+    keys_only: bool
+    weights: list[Tensor] | None
+    """Where to put the attention weights, [tiles, heads, nodes, keys], if they are wanted."""
+    own: list[Keys] = field(default_factory=list)
+
+
 @dataclass(eq=False)
 class TreeMask:
-    """What a block receives as its attention mask. It also carries keys and values in and out."""
+    """What a block receives as its attention mask."""
 
     rule: Callable[..., Tensor]
     tiles: Tiles = field(init=False)
-    earlier: Keys | None = None
-    keys_only: bool = False
-    weights: list[Tensor] | None = None
-    """Where to put the attention weights, [tiles, heads, nodes, keys], if they are wanted."""
-    own: list[Keys] = field(default_factory=list)
+    exchange: Exchange = field(init=False)
     _built: dict[tuple[torch.device, int], tuple[Tensor, Tensor]] = field(default_factory=dict)
 
     def columns_and_bias(self, like: Tensor, copies: int) -> tuple[Tensor, Tensor]:
@@ -96,22 +103,23 @@ def _attend(
     module: nn.Module, query: Tensor, key: Tensor, value: Tensor, attention_mask: TreeMask, **options: Any
 ) -> tuple[Tensor, None]:
     """From [tiles, heads, nodes, head width] to [tiles, nodes, heads, head width]."""
-    mask, (tiles, heads, size, _), groups = attention_mask, query.shape, key.shape[1]
-    mask.own.append((key, value))
-    if mask.keys_only:
+    exchange, (tiles, heads, size, _), groups = attention_mask.exchange, query.shape, key.shape[1]
+    exchange.own.append((key, value))
+    if exchange.keys_only:
         raise Finished
     # Soft caps, sinks and any other tensor that bears on the weights are left to the model's own attention.
-    plain = mask.weights is None and options.get("softcap") is None and not list(activations_in(*options.values()))
-    columns, bias = mask.columns_and_bias(query, heads // groups if plain else 1)
-    if mask.earlier is not None:
-        key, value = (_gather(columns, tiles, *parts) for parts in zip(mask.earlier, (key, value), strict=True))
+    unusual = options.get("softcap") is not None or list(activations_in(*options.values()))
+    plain = exchange.weights is None and not unusual
+    columns, bias = attention_mask.columns_and_bias(query, heads // groups if plain else 1)
+    if exchange.earlier is not None:
+        key, value = (_gather(columns, tiles, *parts) for parts in zip(exchange.earlier, (key, value), strict=True))
     elif tiles > 1:
         key, value = _gather(columns, tiles, key), _gather(columns, tiles, value)
     if not plain:
         eager = sys.modules[type(module).__module__].eager_attention_forward
         output, weights = eager(module, query, key, value, bias, **options)
-        if mask.weights is not None:
-            mask.weights.append(weights)
+        if exchange.weights is not None:
+            exchange.weights.append(weights)
         return output, None
     # Heads that share keys pose as more queries, because the fused kernels take a mask or groups, not both.
     output = nn.functional.scaled_dot_product_attention(

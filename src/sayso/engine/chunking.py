@@ -118,8 +118,10 @@ class Chunker:
             return []
         some, budget = [rows[row] for row in pending], self.budgets[backward]
         sharing = [kinds[row] for row in pending]
-        if apart or not self.fast:  # plain lines share nothing, and sorted by length they need the least padding
-            sharing = [(len(row.tokens), number) for number, row in enumerate(some)]
+        plain = apart or not self.fast
+        if plain or any(parts.input_projections and parts.reach is None for parts in self.network.parts):
+            # Every branch is then a line of its own. Plain lines need the least padding when sorted by length.
+            sharing = [(len(row.tokens) * plain, *row.tokens, number) for number, row in enumerate(some)]
             budget //= max(len(set(branches_of(cues, apart))) for cues in {row.cues for row in some})
         parts = chunks(some, self.tail_length, sharing, [groups[row] for row in pending], max(1, budget))
         return [[pending[place] for place in part] for part in parts]

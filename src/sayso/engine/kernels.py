@@ -9,6 +9,8 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor, nn
 
+_WIDE_VECTORS = torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability() == "AVX512"
+
 
 class Swap(NamedTuple):
     owner: Any
@@ -47,9 +49,9 @@ def quicker_operations(model: nn.Module) -> list[Swap]:
 
 
 def _suits_onednn(weight: Tensor) -> bool:
-    """torch gives float32 products to MKL, which is far slower than oneDNN on AMD chips."""
+    """torch gives float32 products to MKL, which leaves an AMD chip's AVX-512 unused. Without that, MKL is as quick."""
     large = weight.numel() >= 2**16  # oneDNN takes longer to start than a small product takes
-    return large and weight.is_cpu and weight.dtype == torch.float32 and torch.backends.mkldnn.is_available()
+    return _WIDE_VECTORS and large and weight.is_cpu and weight.dtype == torch.float32
 
 
 class _FrozenProduct(torch.autograd.Function):

@@ -6,6 +6,7 @@ import torch
 
 from sayso.data.outcomes import Row
 from sayso.engine import attention
+from sayso.engine.anatomy import Parts
 from sayso.engine.edits import Projection
 from sayso.engine.hooks import without_hooks
 from sayso.engine.network import Network
@@ -16,14 +17,18 @@ from sayso.engine.tree_batch import TreeBatch
 _log = logging.getLogger("sayso")
 
 
+def _stray_convolution(block: torch.nn.Module, parts: Parts) -> bool:
+    """Outside a mixer that runs along paths, it would mix neighbouring nodes, whichever prompt they are in."""
+    names = (name for name, module in block.named_modules() if isinstance(module, torch.nn.Conv1d))
+    return not all(parts.input_projections and name.startswith(f"{parts.mixer}.") for name in names)
+
+
 def tree_is_exact(network: Network) -> bool:
     """Compare a tree pass with the stock forward pass, on prompts that branch.
 
     Half precision hides small faults from such a comparison. So the tree code also refuses any model that
-    is not a chain of blocks, each attending once through transformers' interface.
+    is not a chain of blocks, each mixing tokens once, in a way that the tree can follow.
     """
-    if any(isinstance(module, torch.nn.Conv1d) for module in network.blocks.modules()):
-        return False  # a convolution mixes neighbouring nodes, whichever prompt they are in
     generator = torch.Generator().manual_seed(0)
     size = network.model.get_input_embeddings().weight.shape[0]
     ids = torch.randint(size // 4, size // 2, (5, 6), generator=generator).tolist()
@@ -35,6 +40,8 @@ def tree_is_exact(network: Network) -> bool:
     with without_hooks(network.model), network.running(quick=False):
         stock = next(PlainBatch(network, rows, 1).run([(compared,)])).float()
     try:
+        if any(map(_stray_convolution, network.blocks, network.parts)):
+            return False
         with without_hooks(network.model), network.running(), network.attending(attention.NAME):
             _, ours = TreeBatch(network, rows, 1).run([(strong,), (compared,)])
     except Exception as error:  # blocks that cannot take a tree fail in any number of ways

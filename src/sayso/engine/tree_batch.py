@@ -1,69 +1,21 @@
 """The fast path: one prefix tree through the model's blocks, resuming at each edit."""
 
 from collections.abc import Hashable, Iterator, Sequence
-from contextlib import suppress
-from functools import partial
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from sayso.data.outcomes import Row
-from sayso.engine.anatomy import Finished
-from sayso.engine.attention import Keys, Tiles, TreeMask
-from sayso.engine.edits import Action, Sites, apply_at
+from sayso.engine.attention import Keys
+from sayso.engine.edits import Action
 from sayso.engine.memory import Memory
 from sayso.engine.network import Network
-from sayso.engine.points import Point
 from sayso.engine.readers import Reader, StateWriter
-from sayso.engine.tree import Ints, Tree, pack
+from sayso.engine.span import Span
+from sayso.engine.tree import pack
 
 _SHORT_PROMPT = 128
-
-
-class _Span:
-    """Nodes that go through the blocks together, with the arguments that the model gives each block."""
-
-    def __init__(self, network: Network, tree: Tree, nodes: Ints, earlier: Ints | None = None) -> None:
-        self.network, self.tiles = network, Tiles(tree, nodes, earlier)
-        self.nodes = self.tiles.nodes.ravel()
-        self.start, self.arguments = network.embed(
-            torch.from_numpy(tree.token[self.tiles.nodes]), torch.from_numpy(tree.position[self.tiles.nodes])
-        )
-        self.masks = [
-            next(value for value in (*args, *kwargs.values()) if isinstance(value, TreeMask))
-            for args, kwargs in self.arguments
-        ]
-        for mask in self.masks:
-            mask.tiles = self.tiles
-        tail = tree.tail if tree.tail[0, 0] in nodes else tree.tail[:0]
-        owner = torch.from_numpy(tree.owner[self.nodes]).to(network.device)
-        self.sites = Sites(owner, self.places(tail), torch.from_numpy(tree.place[self.nodes]))
-
-    def places(self, nodes: Ints) -> Tensor:
-        return torch.from_numpy(np.searchsorted(self.nodes, nodes)).to(self.network.device)
-
-    def entering(self, layer: int, hidden: Tensor, actions: Sequence[Action]) -> Tensor:
-        """A block's input, after the actions on it."""
-        return apply_at(actions, self.sites, Point(layer - 1), hidden)
-
-    def step(
-        self,
-        layer: int,
-        hidden: Tensor,
-        earlier: Keys | None = None,
-        actions: Sequence[Action] = (),
-        keys_only: bool = False,
-        weights: list[Tensor] | None = None,
-    ) -> tuple[Tensor, Keys]:
-        """One block's output under the actions inside it, and the keys and values of these nodes in it."""
-        mask, (args, kwargs) = self.masks[layer], self.arguments[layer]
-        mask.earlier, mask.keys_only, mask.weights, mask.own = earlier, keys_only, weights, []
-        inside = [action.point for action in actions if action.point.layer == layer and action.point.kind != "residual"]
-        with suppress(Finished), self.network.hooked(inside, partial(apply_at, actions, self.sites)):
-            hidden = self.network.blocks[layer](hidden, *args, **kwargs)
-        (keys,) = mask.own  # a tree serves only blocks that attend exactly once
-        return hidden, keys
 
 
 def _first_block(actions: Sequence[Action], depth: int) -> int:
@@ -92,10 +44,10 @@ class TreeBatch:
         nodes = np.setdiff1d(every, tree.leaves, assume_unique=True)
         # One short prompt is bound by reading the weights, and two spans would read them twice.
         if not len(nodes) or (len(rows) == 1 and len(nodes) < _SHORT_PROMPT):
-            self._stem, self._leaves = None, _Span(network, tree, every)
+            self._stem, self._leaves = None, Span(network, tree, every)
         else:
-            self._stem = _Span(network, tree, nodes)
-            self._leaves = _Span(network, tree, tree.leaves, self._stem.nodes)
+            self._stem = Span(network, tree, nodes)
+            self._leaves = Span(network, tree, tree.leaves, self._stem.nodes)
         stems = (tuple(row.tokens for row in rows), tail_length, tuple(kinds))
         self._clean_stem = memory.recall(stems)
         self._clean_leaves = memory.recall((stems, tuple(row.cues for row in rows)))
@@ -106,9 +58,11 @@ class TreeBatch:
         blocks = len(self.network.blocks) if depth is None else depth
         on_stem = [[action for action in actions if action.positions == "all"] for actions in conditions]
         self._stem_starts |= {_first_block(actions, blocks) for actions in on_stem if actions}
-        leaves, scored = self._leaves, self._leaves.places(self.tree.scored)
+        leaves, scored = self._leaves, self._leaves.scored
         for actions, stem_actions in zip(conditions, on_stem, strict=True):
             start, stem = _first_block(actions, blocks), self._stem_keys(stem_actions, blocks)
+            if any(isinstance(action, Reader) for action in actions):  # a clean pass leaves out part of the last block
+                start = min(start, len(self.network.blocks) - 1)
             clean = all(isinstance(action, Reader) for action in actions)
             hidden = leaves.start if _replaces(actions) else self._clean_input(start, blocks)
             for layer in range(start, blocks):
