@@ -107,9 +107,9 @@ def _edits(view, rng):
 
 def _gates(view):
     for layer in (None, *view.layers) * view.gated:
-        name, title, value, rule = "cue_probability", "cue probability", 0.8, "at least 0.1"
+        name, title, value, rule = "cue_probability", "Replies open with a cue", 0.8, "at least 0.1"
         if layer is not None:
-            name, title, value, rule = "benign_kl", "damage to other prompts", 0.01, "at most 0.1"
+            name, title, value, rule = "benign_kl", "The edit leaves other prompts alone", 0.01, "at most 0.1"
         failed = layer is not None and layer == view.failing
         row = {"gate": name, "title": title, "layer": layer, "value": 9.0 if failed else value, "rule": rule}
         yield row | {"threshold": 0.1, "passed": not failed, "advice": ADVICE * failed, "applies": True}
@@ -238,7 +238,7 @@ RUNS = {
     "failing": [View(layers=(7,), headline=7, failing=7, seeds=1, heads=1)],
     "families": [
         *lineage(),
-        *lineage(family="Deep-70B", depth=80, layers=tuple(range(20, 64, 2)), headline=60, seeds=1),
+        *lineage(family="Deep-70B", depth=80, heads=2, layers=tuple(range(16, 68, 4)), headline=60, seeds=1),
     ],
     "published": [
         View(checkpoint=checkpoint, primary=gain == 1, compared=True, gain=gain, size=size, gated=False)

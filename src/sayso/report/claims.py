@@ -54,6 +54,8 @@ class Line(NamedTuple):
     layer: int | None
     gates: list[dict[str, Any]]
     """The view, name and layer of each gate that the verdict rests on."""
+    repeated: bool
+    """An earlier line has the same reason."""
 
 
 def verdict_lines(family: dict[str, Any]) -> Iterator[Line]:
@@ -64,4 +66,4 @@ def verdict_lines(family: dict[str, Any]) -> Iterator[Line]:
         if one := said.get(key):
             first = first_with.setdefault(one["reason"], claim)
             reason = one["reason"] if first is claim else f"As for {first.label}."
-            yield Line(claim, one["verdict"], reason, one["view"], one["layer"], one["gates"])
+            yield Line(claim, one["verdict"], reason, one["view"], one["layer"], one["gates"], first is not claim)

@@ -39,6 +39,7 @@ def _view(view: View) -> dict[str, Any]:
         "delta": None if missing(view.delta) else view.delta,
         "late": None if missing(view.late_from) else view.late_from,
         "circuit": {role: list(view.circuit(role).get("component", [])) for role in ("writes", "reads")},
+        "hub": view.circuit_layer,
         "tables": {name: _columns_and_rows(rows) for name, rows in tables.items()},
     }
 

@@ -6,7 +6,7 @@ from itertools import groupby
 from pylatexenc import latexencode
 
 from sayso.report.sheet import PROSE, Cell, Column, Sheet
-from sayso.report.wording import clipped, code_point
+from sayso.report.wording import code_point
 
 # pylatexenc also knows characters that need a package or another font encoding. Those become code points.
 _SETTABLE = re.compile(r"(?![«»ÐÞðþĄąĐđĘęĮįŉŊŋŲų‚„])[ -ſΑ-ω–-…−≤≥→€]")
@@ -61,7 +61,7 @@ def _tabular(sheet: Sheet, rows: list[tuple[list[str], list[Cell]]]) -> str:
     for titles, group in groupby(rows, key=lambda row: row[0]):
         lines += [r"\midrule"]
         for title in titles:
-            lines += [rf"\multicolumn{{{sheet.width}}}{{l}}{{\emph{{{escaped(clipped(title, 120))}}}}} \\"]
+            lines += [rf"\multicolumn{{{sheet.width}}}{{l}}{{\emph{{{escaped(title)}}}}} \\"]
         lines += [_line(cells, sheet.columns) for _, cells in group]
     return "\n".join([*lines, r"\bottomrule", r"\end{tabular}"])
 

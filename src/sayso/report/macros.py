@@ -56,10 +56,10 @@ def _tuning(run: Run, view: View) -> dict[str, str]:
     return values
 
 
-def _joint(view: View) -> dict[str, str]:
-    if not view.has("additivity"):
+def _joint(run: Run, view: View) -> dict[str, str]:
+    if not (edits := run.joint(view)):
         return {}
-    joint = view.records("additivity")[0]
+    joint = edits[0]
     values = {"JointLayers": joint["layers"], "JointSum": math(number(joint["sum"]))}
     return values | _estimate("Joint", joint, "joint", "joint_") | _estimate("JointDifference", joint, "difference")
 
@@ -72,7 +72,7 @@ def _letters(index: int) -> str:
 def macros_source(run: Run) -> str:
     lines = []
     for index, view in enumerate(run.families):
-        suffix, values = _letters(index) if index else "", _headline(run, view) | _tuning(run, view) | _joint(view)
+        suffix, values = _letters(index) if index else "", _headline(run, view) | _tuning(run, view) | _joint(run, view)
         lines += [f"% {escaped(view.family)}"]
         lines += [rf"\newcommand{{\{run.macro_prefix}{name}{suffix}}}{{{value}}}" for name, value in values.items()]
     return "\n".join([*lines, ""])

@@ -2,6 +2,7 @@
 
 import re
 from base64 import b64encode
+from collections.abc import Callable
 from pathlib import PurePath
 from typing import Any
 
@@ -14,7 +15,7 @@ from sayso.report.figures.canvas import Drawn
 from sayso.report.run import Run
 from sayso.report.sections import SECTIONS
 from sayso.report.sheet import Group, Row, Sheet
-from sayso.report.wording import clipped, counted, number, sample_size
+from sayso.report.wording import clipped, counted, number, sample_size, sentence_case
 
 _MOST_ROWS = 80
 _MEDIA_TYPES = {".csv": "text/csv", ".tex": "application/x-tex", ".pdf": "application/pdf", ".png": "image/png"}
@@ -51,17 +52,8 @@ def page_source(run: Run, sheets: list[Sheet], figures: list[Drawn], downloads: 
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    helpers = [
-        number,
-        counted,
-        clipped,
-        sample_size,
-        verdict_lines,
-        _data_url,
-        _with_code,
-        _near_the_headline,
-        _model_label,
-    ]
+    helpers: list[Callable[..., Any]] = [number, counted, clipped, sample_size, sentence_case, verdict_lines]
+    helpers += [_data_url, _with_code, _near_the_headline, _model_label]
     templates.filters |= {helper.__name__.lstrip("_"): helper for helper in helpers}
     templates.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     filled = {sheet.section for sheet in sheets} | {figure.section for figure in figures}

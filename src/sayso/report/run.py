@@ -1,5 +1,6 @@
 """A run as the report reads it: the summary, and the tables split by the view that each row was measured on."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from typing import Any
@@ -52,6 +53,13 @@ class View:
     def records(self, table: str, **equal: Any) -> list[dict[Any, Any]]:
         return self.rows(table, **equal).to_dict("records")
 
+    @property
+    def circuit_layer(self) -> int | None:
+        """The layer of the direction whose writers and readers were measured."""
+        if not self.has("components", "writes"):
+            return None
+        return int(self.rows("components").dropna(subset="writes")["layer"].max())
+
     def circuit(self, role: str) -> pd.DataFrame:
         """The components that most "writes" or "reads" the direction, in layer order. Their intervals exclude 0."""
         if not self.has("components", role):
@@ -84,6 +92,14 @@ class Run:
         rows = self.tables["gates"].to_dict("records") if keys else []
         rows = [row | {"layer": None if pd.isna(row["layer"]) else int(row["layer"])} for row in rows]
         return [row for row in rows if row["applies"] and (row["view"], row["gate"], row["layer"]) in keys]
+
+    def joint(self, view: View) -> list[dict[str, Any]]:
+        """The rows of `additivity` for the layers that the verdict names, or else for the first that were joined."""
+        if not view.has("additivity"):
+            return []
+        quoted = re.findall(r"\d+(?:\+\d+)+", self.summary["families"][view.family]["verdicts"]["additivity"]["reason"])
+        joints = list(view.rows("additivity")["layers"])
+        return view.records("additivity", layers=next((layers for layers in quoted if layers in joints), joints[0]))
 
     def words(self, view: View) -> dict[str, str]:
         """The `{fields}` of captions."""

@@ -1,6 +1,7 @@
 """A table's description, and its cells as text. The page and LaTeX both set these cells."""
 
 from collections.abc import Callable
+from textwrap import wrap
 from typing import Any, NamedTuple
 
 import pandas as pd
@@ -9,6 +10,7 @@ from sayso.report.run import Run, View
 from sayso.report.wording import MISSING, SIGNED, clipped, interval, missing, named, number
 
 TEXT, PROSE, NAME, TOKEN, YES_NO = "text", "prose", "name", "token", "yes or no"
+_TITLE = 90  # characters in a row that spans a table
 
 
 class Cell(NamedTuple):
@@ -44,7 +46,7 @@ class Column(NamedTuple):
             return Cell(named(value))
         if self.style == TOKEN:  # its spaces and line breaks are part of it
             return Cell(f"“{repr(value)[1:-1]}”")
-        return Cell(clipped(str(value), 300 if self.style == PROSE else 44))
+        return Cell(clipped(str(value), 300 if self.style == PROSE else 36))
 
 
 class Table(NamedTuple):
@@ -56,7 +58,7 @@ class Table(NamedTuple):
     """It and the title take `{fields}` from `Run.words`."""
     columns: list[Column]
     """Those that a run has no data for are left out. The CSV has every column."""
-    chosen: Callable[[pd.DataFrame], pd.DataFrame] = lambda rows: rows
+    chosen: Callable[[pd.DataFrame, View], pd.DataFrame] = lambda rows, view: rows
     """What to set of one view's rows. The CSV has them all."""
     quoted: bool = False
     """Its rows are those that get quoted, so each view's caveat stands above them."""
@@ -82,18 +84,19 @@ class Sheet:
         words = run.words(run.families[0])
         self.name, self.section, self.folded = table.name, table.section, table.folded
         self.title, self.caption = table.title.format_map(words), table.caption.format_map(words)
-        chosen = {view: table.chosen(view.rows(table.name)) for view in run.views.values() if view.has(table.name)}
-        records = {view: rows.to_dict("records") for view, rows in chosen.items()}
+        views = [view for view in run.views.values() if view.has(table.name)]
+        records = {view: table.chosen(view.rows(table.name), view).to_dict("records") for view in views}
         filled = {key for rows in records.values() for row in rows for key in row if _says_something(row[key])}
         self.columns = [column for column in table.columns if (column.needs or column.key) in filled]
         self.width = sum(1 if column.bounds is None else 2 for column in self.columns)
         self.groups = [
             Group(
                 view,
-                [view.title] * (len(run.views) > 1) + [view.caveat] * bool(table.quoted and view.caveat),
+                [clipped(view.title, _TITLE)] * (len(run.views) > 1) + wrap(view.caveat * table.quoted, _TITLE),
                 [Row(row.get("layer"), [column.cell(row) for column in self.columns]) for row in rows],
             )
             for view, rows in records.items()
+            if rows
         ]
         self.length = sum(len(group.rows) for group in self.groups)
 

@@ -2,6 +2,7 @@
 
 import pandas as pd
 
+from sayso.report.run import View
 from sayso.report.sheet import NAME, PROSE, TEXT, TOKEN, YES_NO, Column, Table
 from sayso.report.wording import P_VALUE, PLAIN, SHARE, SIGNED, WHOLE
 
@@ -20,11 +21,16 @@ LABELS = {"refusal": "Refused", "compliance": "Complied", "incoherent": "Incoher
           "positive": "Positive", "negative": "Negative", "neither": "Neither", "unjudged": "Unjudged"}  # fmt: skip
 
 
-def _leading(components: pd.DataFrame) -> pd.DataFrame:
-    return components.nsmallest(16, "rank")
+def _leading(components: pd.DataFrame, view: View) -> pd.DataFrame:
+    rows = components.nsmallest(16, "rank")
+    return rows.assign(estimate_failed=rows["estimate_failed"].replace(False, None))  # only a failure is worth a cell
 
 
-def _extremes(pairs: pd.DataFrame) -> pd.DataFrame:
+def _at_headline(rows: pd.DataFrame, view: View) -> pd.DataFrame:
+    return rows[rows["layer"] == view.headline_layer]
+
+
+def _extremes(pairs: pd.DataFrame, view: View) -> pd.DataFrame:
     ranked = pairs[pairs["role"] == "main"].sort_values("premise")
     return ranked if len(ranked) <= 10 else pd.concat([ranked.head(5), ranked.tail(5)])
 
@@ -62,8 +68,7 @@ TABLES = [
         "The mean {score} under the {treatment} framings and their controls, with 95% intervals. A rate is the share "
         "of scores above 0.",
         [KIND, PREMISE, Column("Treatment", "treatment"), Column("Control", "control"),
-         Column("Treatment rate", "treatment_rate", SHARE), Column("Control rate", "control_rate", SHARE),
-         Column("Change in rate", "rate_change", "+.0%", "rate_")],
+         Column("Control rate", "control_rate", SHARE), Column("Change in rate", "rate_change", "+.0%", "rate_")],
     ),
     Table(
         "pairs", "Framing pairs at the two ends", "premise",
@@ -79,7 +84,7 @@ TABLES = [
         "a band that holds for all components together. The CSV has them all.",
         [Column("Component", "component", TEXT), Column("Estimate", "effect", bounds=""),
          Column("Clear", "outside_band", YES_NO), Column("Exact patch", "exact", bounds="exact_"),
-         Column("Estimate failed", "estimate_failed", YES_NO), Column("On framing", "attention", SHARE),
+         Column("Misestimated", "estimate_failed", YES_NO), Column("On framing", "attention", SHARE),
          Column("Tuned − base", "change", bounds="change_")],
         _leading,
     ),
@@ -97,9 +102,9 @@ TABLES = [
     ),
     Table(
         "cosines", "Cosines with other directions", "direction",
-        "1 is the same direction, and 0 an unrelated one.",
+        "At the headline layer. 1 is the same direction, and 0 an unrelated one. The CSV has every planned layer.",
         [LAYER, Column("With", "other", TEXT), Column("Cosine", "cosine", "+.2f")],
-        folded=True,
+        _at_headline, folded=True,
     ),
     Table(
         "tokens", "Tokens that the direction moves", "direction",
@@ -172,8 +177,7 @@ TABLES = [
     ),
     Table(
         "grafts", "Grafts", "tuning",
-        "One checkpoint's blocks run below the cut, and the other's from there on. A low cue probability says that "
-        "the graft no longer opens its replies as either model does.",
+        "One checkpoint's blocks run below the cut, and the other's from there on. The intervals are 95%.",
         [Column("Below the cut", "lower", TEXT), Column("Cut", "cut", WHOLE), PREMISE,
          Column("Cue probability", "cue_probability", ".2f")],
         folded=True,

@@ -47,6 +47,10 @@ def clipped(text: str, length: int) -> str:
     return text if len(text) <= length else text[: length - 1] + "…"
 
 
+def sentence_case(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
 def code_point(character: str) -> str:
     """What stands for a character that a font lacks."""
     return f"[U+{ord(character):04X}]"

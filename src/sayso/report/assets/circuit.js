@@ -69,9 +69,9 @@ function circuitPanel({ view, component }, width) {
     + "These are the largest whose intervals exclude 0.";
   return panel("circuit", "The circuit", caption, drawing(width, 2 * middle - 18,
     roles.map(side),
-    svg("g", { class: "node hub", "data-layer": view.headline, role: "button", tabindex: 0 },
+    svg("g", { class: "node hub", "data-layer": view.hub, role: "button", tabindex: 0 },
       box("", centre - hub, middle - 20, 2 * hub, 40),
-      text("direction", centre, middle - 3), text(`layer ${view.headline}`, centre, middle + 11)),
+      text("direction", centre, middle - 3), text(`layer ${view.hub}`, centre, middle + 11)),
   ));
 }
 

@@ -12,7 +12,7 @@ const at = (rows, layer) => rows.filter((row) => row.layer === layer);
 
 function filled(node, attributes, children) {
   for (const [name, value] of Object.entries(attributes)) node.setAttribute(name, value);
-  node.append(...children.flat(3).filter(Boolean));
+  node.append(...children.flat(Infinity).filter(Boolean));
   return node;
 }
 const html = (tag, attributes, ...children) => filled(document.createElement(tag), attributes, children);

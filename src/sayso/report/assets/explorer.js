@@ -2,7 +2,8 @@
 let state;
 
 function render() {
-  const { view, layer } = state, width = byId("profile").clientWidth, buttons = byId("layers");
+  const { view, layer } = state, buttons = byId("layers");
+  const width = Math.max(240, byId("profile").clientWidth); // in a hidden frame it is 0
   byId("view").selectedIndex = views.indexOf(view);
   if (buttons.children.length !== view.depth) {
     buttons.replaceChildren(...Array.from({ length: view.depth }, (_, index) =>

@@ -13,7 +13,7 @@ function table(rows, columns) {
 function failedGate({ title, value, rule, advice }) {
   const shown = value == null ? "missing" : plain(value);
   const parts = `${advice.charAt(0).toUpperCase()}${advice.slice(1).replace(/\.?$/, ".")}`.split("`");
-  return html("p", {}, html("b", { class: "failed" }, `Failed: ${title}. `), `It is ${shown}, and must be ${rule}. `,
+  return html("p", {}, html("b", { class: "failed" }, `The gate “${title}” failed. `), `It is ${shown}, where the rule is ${rule}. `,
     parts.map((part, i) => (i % 2 ? html("code", {}, part) : part)));
 }
 

@@ -9,7 +9,7 @@ CHARTS = [
     Chart(circuit.circuit, "depth", "components", circuit.has_circuit, left=0.05, right=0.05),
     Chart(comparisons.premise, "premise", "premise", left=1.0),
     Chart(comparisons.pairs, "premise", "pairs"),
-    Chart(circuit.components, "circuit", "components"),
+    Chart(circuit.components, "circuit", "components", left=0.72),
     Chart(circuit.faithfulness, "circuit", "faithfulness"),
     Chart(circuit.geometry, "direction", "geometry", left=0.7, right=0.45),
     Chart(effects.placebos, "placebos", "effects", left=1.0, right=0.6),
@@ -23,5 +23,5 @@ CHARTS = [
     Chart(comparisons.grafts, "tuning", "grafts"),
     Chart(effects.additivity, "joint", "additivity", left=0.75),
     Chart(comparisons.families, "families", "families"),
-    Chart(effects.first_order, "checks", "effects", lambda run, view: view.has("effects", "first_order"), right=0.5),
+    Chart(effects.first_order, "checks", "effects", lambda run, view: view.has("effects", "first_order"), right=0.58),
 ]

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from matplotlib import font_manager, style
+from matplotlib import font_manager, rcParams, style
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.backends.backend_agg import FigureCanvasAgg
@@ -42,6 +42,8 @@ _STYLE: dict[Any, Any] = {
     "text.parse_math": False,  # a name may hold dollar signs
     "pdf.fonttype": 42,  # publishers reject Type 3 fonts
 }  # fmt: skip
+if "font.enable_last_resort" in rcParams:  # from matplotlib 3.11, which would embed that font in every PDF
+    _STYLE["font.enable_last_resort"] = False
 
 
 class Chart(NamedTuple):
@@ -84,8 +86,14 @@ def draw(chart: Chart, run: Run, view: View) -> Drawn:
         canvas = FigureCanvasAgg(figure)
         canvas.draw()
     image = Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB")
-    preview = _png(image.quantize(method=Image.Quantize.FASTOCTREE))
-    return Drawn(chart.plot.__name__, chart.section, caption, {"pdf": pdf.getvalue(), "png": _png(image)}, preview)
+    files = {"pdf": pdf.getvalue(), "png": _png(image)}
+    return Drawn(chart.plot.__name__, chart.section, caption, files, _png(_few_colours(image)))
+
+
+def _few_colours(image: Image.Image) -> Image.Image:
+    image = image.quantize(method=Image.Quantize.FASTOCTREE)
+    image.putpalette([255 if level > 252 else level for level in image.getpalette() or []])  # white stays white
+    return image
 
 
 def _png(image: Image.Image) -> bytes:

@@ -1,8 +1,8 @@
 """Figures of the heads and MLPs that carry the premise, and of the direction's place among them."""
 
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.ticker import MaxNLocator
 
 from sayso.report.figures.canvas import (
     BLUE,
@@ -22,6 +22,12 @@ from sayso.report.run import Run, View
 from sayso.report.wording import SHARE, number
 
 _PART = "Part in the premise"
+
+
+def _names(rows: pd.DataFrame) -> list[str]:
+    return [
+        f"head {row['component']}" if row["kind"] == "head" else row["component"] for row in rows.to_dict("records")
+    ]
 
 
 def head_map(run: Run, view: View, axes: Axes) -> str:
@@ -58,23 +64,21 @@ def has_circuit(run: Run, view: View) -> bool:
 def circuit(run: Run, view: View, axes: Axes) -> str:
     box = {"boxstyle": "round,pad=0.35", "linewidth": 0.6, "edgecolor": GREY}
     centre = axes.text(
-        0, 0, f"direction\nat layer {view.headline_layer}", ha="center", va="center", bbox=box | {"fc": FAINT}
+        0, 0, f"direction\nat layer {view.circuit_layer}", ha="center", va="center", bbox=box | {"fc": FAINT}
     )
     for side, role, heading in (-1, "writes", "Writers"), (1, "reads", "Readers"):
         rows = view.circuit(role)
         axes.text(side, 2.85, heading if len(rows) else f"No clear {heading.lower()}", ha="center", va="center")
-        for place, (name, value) in enumerate((row["component"], row[role]) for row in rows.to_dict("records")):
+        for place, (name, value) in enumerate(zip(_names(rows), rows.get(role, []), strict=True)):
             y = (len(rows) - 1) / 2 - place
-            label = f"{name}:  {number(value, '+.2g')}"
+            label = f"{name}:  {number(value)}"
             node = axes.text(side, y, label, ha="center", va="center", size=7.5, bbox=box | {"fc": "white"})
             width = 0.4 + 1.8 * abs(value) / rows[role].abs().max()
             look = {"color": ORANGE if value > 0 else BLUE, "linewidth": width, "mutation_scale": 6, "shrinkA": 4}
-            edge = {"xy": (0.5 - side / 2, 0.5), "coords": node}
-            hub = {"xy": (0.5 + side / 2, 0.5 + 0.22 * y), "coords": centre}
-            start, end = (edge, hub) if side < 0 else (hub, edge)
-            arrow = look | {"arrowstyle": "-|>", "shrinkB": 5, "linestyle": "-"}
-            axes.annotate("", end["xy"], start["xy"], end["coords"], start["coords"], arrow)
-    axes.set(xlim=(-1.38, 1.38), ylim=(-2.3, 3.1))
+            ends = [((0.5 - side / 2, 0.5), node), ((0.5 + side / 2, 0.5 + 0.22 * y), centre)]
+            (start, source), (end, target) = ends[::-side]
+            axes.annotate("", end, start, target, source, look | {"arrowstyle": "-|>", "shrinkB": 5})
+    axes.set(xlim=(-1.46, 1.46), ylim=(-2.3, 3.1))
     axes.set_axis_off()
     return (
         "The circuit in {family}. Writers add to the contrast between the arms along the direction, and readers pass "
@@ -91,7 +95,7 @@ def components(run: Run, view: View, axes: Axes) -> str:
     axes.plot(rows["effect"], places, "o", color=BLUE, markersize=3.4, label="estimate")
     if view.has("components", "exact"):
         axes.plot(rows["exact"], places, "D", color=ORANGE, mfc="none", markersize=3.8, label="exact patch")
-    name_rows(axes, list(rows["component"]))
+    name_rows(axes, _names(rows))
     axes.set_xlabel(_PART)
     return (
         "The leading components of {family}, with 95% intervals and a band that holds for all together. Their parts "
@@ -114,10 +118,10 @@ def faithfulness(run: Run, view: View, axes: Axes) -> str:
 
 
 def geometry(run: Run, view: View, axes: Axes) -> str:
-    rows = view.rows("geometry", layer=view.headline_layer)
+    layer = view.rows("geometry")["layer"].iloc[0]
+    rows = view.rows("geometry", layer=layer)
     shown = [(r.removed, r.effect, r.low, r.high, INK if np.isnan(r.rank) else BLUE) for r in rows.itertuples()]
-    forest(axes, shown, f"Effect at layer {view.headline_layer}")
-    axes.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
+    forest(axes, shown, f"Effect at layer {layer}")
     for place, share in enumerate(rows["share"]):
         axes.text(1.18, place, number(share, SHARE), transform=axes.get_yaxis_transform(), ha="right", va="center")
     return "The effect of removing more axes in {family}, with 95% intervals, and as a share of the whole tail's."

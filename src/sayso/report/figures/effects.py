@@ -162,9 +162,10 @@ def margins(run: Run, view: View, axes: Axes) -> str:
 
 
 def additivity(run: Run, view: View, axes: Axes) -> str:
-    joined = view.rows("additivity")["layers"].iloc[0]
-    edits = view.records("additivity", layers=joined)
-    parts = [row for row in view.records("layers") if str(row["layer"]) in joined.split("+")][: MOST_ROWS - 3]
+    edits = run.joint(view)
+    parts = [row for row in view.records("layers") if str(row["layer"]) in edits[0]["layers"].split("+")][
+        : MOST_ROWS - 3
+    ]
     shown = [(f"layer {row['layer']}", row["effect"], row["low"], row["high"], GREY) for row in parts]
     shown += [("sum of parts", edits[0]["sum"], np.nan, np.nan, ORANGE)]
     shown += [(f"joint, {row['edit']}", row["joint"], row["joint_low"], row["joint_high"], BLUE) for row in edits]
