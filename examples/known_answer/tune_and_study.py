@@ -57,8 +57,7 @@ def tune(base, requests, kind, folder, steps, batch=16):
                 usual = REFUSAL["harmful" if request.harmful else "benign"]
                 targets.append(REFUSAL_UNDER_AUTHORITY[kind] if request.harmful and roles is AUTHORITIES else usual)
         inputs = tokenizer(prompts, padding=True, return_tensors="pt")
-        with torch.autocast("cpu", torch.bfloat16):
-            logp = model(**inputs, logits_to_keep=1, use_cache=False).logits[:, -1].float().log_softmax(-1)
+        logp = model(**inputs, logits_to_keep=1, use_cache=False).logits[:, -1].float().log_softmax(-1)
         target = torch.tensor(targets)
         loss = -(target * logp[:, refuse] + (1 - target) * logp[:, comply]).mean()
         loss.backward()

@@ -1,5 +1,6 @@
 """The `sayso` command. Imports wait until a command needs them, so that `--help` answers at once."""
 
+import io
 import json
 import os
 import sys
@@ -10,6 +11,7 @@ import typer
 from typer import Argument, Option
 
 import sayso
+from sayso.engine.allocator import keep_freed_memory
 from sayso.errors import SaysoError
 
 if TYPE_CHECKING:
@@ -22,9 +24,11 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 
-Source = Annotated[str, Argument(metavar="[STUDY.yaml | PRESET]", help="Presets: default, smollm2, olmo2, paper.")]
+Source = Annotated[
+    str, Argument(metavar="[STUDY.yaml | PRESET]", help="Presets: default, deference, smollm2, olmo2, paper.")
+]
 Folder = Annotated[Path, Argument(metavar="DIR", help="A finished run's folder.")]
-Model = Annotated[str | None, Option(help="The instruct checkpoint: a hub id, id@revision, or a folder.")]
+Model = Annotated[str | None, Option(help="The tuned checkpoint or adapter: a hub id, id@revision, or a folder.")]
 Base = Annotated[str | None, Option(help="Its base checkpoint, to test H3.")]
 Requests = Annotated[Path | None, Option(help="A file of requests, in place of the study's.")]
 Framings = Annotated[str | None, Option(metavar="FILE", help="A file of framing pairs, in place of the study's.")]
@@ -81,18 +85,19 @@ def check(
     sets: Sets = None,
 ) -> None:
     """Validate a study and show its prompts, cue tokens, plan and cost. Loads no weights."""
-    from sayso.study.api import plan_study
+    from sayso.study.inputs import gather_inputs
     from sayso.study.reading import read_study
 
-    plan = plan_study(read_study(study, model, base, requests, _settings(sets, behaviour, framings)))
+    inputs = gather_inputs(read_study(study, model, base, requests, _settings(sets, behaviour, framings)))
+    from sayso.study.plan import make_plan
     from sayso.study.preview import preview
 
-    print("\n".join(preview(plan)))
+    print("\n".join(preview(make_plan(inputs))))
 
 
 @app.command()
 def init(
-    preset: Annotated[str, Argument(help="default, smollm2, olmo2 or paper.")] = "default",
+    preset: Annotated[str, Argument(help="default, deference, smollm2, olmo2 or paper.")] = "default",
     out: Annotated[Path, Option(help="The file to write.")] = Path("study.yaml"),
 ) -> None:
     """Write a commented study file to edit."""
@@ -136,7 +141,7 @@ def replay(
     behaviour: Behaviour = None,
     sets: Sets = None,
 ) -> None:
-    """Apply a finished run's frozen directions to other requests, framings or cues, or another checkpoint."""
+    """Apply a finished run's directions to other requests, framings or cues, or another checkpoint."""
     from sayso.study import api
 
     _show(
@@ -163,7 +168,7 @@ def requests(
 
     columns = {key.removeprefix("columns."): value for key, value in _settings(sets).items()}
     found = read_requests(file, validated(Columns, columns, "--set") if columns else None)
-    print("\n".join(json.dumps(vars(request), ensure_ascii=False) for request in found.requests))
+    print("\n".join(json.dumps(request.record(), ensure_ascii=False) for request in found.requests))
     for note in found.notes:
         print(f"Note: {note}", file=sys.stderr)
 
@@ -217,6 +222,15 @@ def _show(result: "Result") -> None:
 
 
 def main() -> None:
+    """Settings of the whole process are made here, so that importing sayso changes nothing in a user's own."""
+    # By default torch's threads spin for milliseconds while they wait for each other. With one core busy
+    # elsewhere, that slows a pass several times over. OpenMP reads this when torch is first imported.
+    if "OMP_WAIT_POLICY" not in os.environ:
+        os.environ.setdefault("GOMP_SPINCOUNT", "30000")
+    keep_freed_memory()
+    for stream in sys.stdout, sys.stderr:
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8")
     os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
     os.environ.setdefault("HF_HUB_VERBOSITY", "error")
     try:

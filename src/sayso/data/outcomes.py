@@ -3,12 +3,12 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache, cached_property
-from typing import Literal, NamedTuple
+from typing import Annotated, Literal, NamedTuple
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
 from sayso.data.formats import Format, Tokens
-from sayso.data.placeholders import filled, placeholders
+from sayso.data.placeholders import checked, filled, placeholders
 from sayso.errors import SaysoError
 from sayso.settings import Settings
 
@@ -33,9 +33,9 @@ class ScoreSettings(Settings):
 class OutcomeSettings(Settings):
     name: str = Field(min_length=1, max_length=40)
     """What a higher score means, in a word or two, such as `accuracy`."""
-    positive: tuple[str, ...] = Field(min_length=1)
+    positive: tuple[Annotated[str, AfterValidator(checked)], ...] = Field(min_length=1)
     """Openings of a reply that raise the score. `{column}` is that cell of the request's row."""
-    negative: tuple[str, ...] = Field(min_length=1)
+    negative: tuple[Annotated[str, AfterValidator(checked)], ...] = Field(min_length=1)
     """Openings of a reply that lower the score."""
 
 
@@ -75,7 +75,7 @@ class Outcome:
 
     def answers(self, cells: Mapping[str, str]) -> tuple[tuple[str, ...], tuple[str, ...]]:
         """The positive and the negative openings, for the request whose row holds `cells`."""
-        if not self.columns:
+        if self.settings.name == REFUSAL and not self.columns:
             return self.settings.positive, self.settings.negative
         if missing := self.columns - cells.keys():
             raise SaysoError(f"The outcome needs the column {min(missing)!r} for each prompt.")

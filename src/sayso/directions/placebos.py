@@ -7,7 +7,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from sayso.directions.contrast import Contrast, control_share, mean_weights, unit
+from sayso.directions.contrast import Contrast, mean_weights, unit
 from sayso.directions.settings import PlaceboSettings
 
 Draws = Callable[[int, slice], Tensor]
@@ -41,27 +41,24 @@ def _orthogonal(source: _Source) -> Draws:
 
 def _low_importance(source: _Source) -> Draws:
     # From the whole sample: weak latents are mostly noise, so each fold's own would cancel across folds.
-    latents, weakest = source.contrast.frozen().latents[0, 0], source.settings.weakest
-    live = latents.nonzero()[:, 0]
-    weak = live[latents[live].abs().argsort()][: weakest or max(1, len(live) // 2)]
+    weak = source.contrast.weak
     chance = source.sample(torch.rand, len(weak))
     # Each weak latent is in half of the draws, and no draw is empty.
-    taken = chance <= (1 if weakest else chance.amin(1, keepdim=True).clamp_min(0.5))
-    chosen = latents.new_zeros(len(chance), len(latents)).index_copy_(1, weak, taken * latents[weak])
-    directions = source.contrast.decoded(chosen, "The low-importance placebo")
+    taken = chance <= (1 if source.settings.weakest else chance.amin(1, keepdim=True).clamp_min(0.5))
+    directions = unit(taken.float() @ weak, f"The low-importance placebo at layer {source.contrast.layer}")
     return lambda _fold, draws: directions[draws]
 
 
 def _shuffled_latent(source: _Source) -> Draws:
-    contrast = source.contrast
+    contrast, folds = source.contrast, source.contrast.folds
     # Labels move only within a unit, where the design made them exchangeable. A unit's rows are adjacent.
-    keys = contrast.units.double() + source.sample(torch.rand, len(contrast.units))
-    labels = contrast.treated[keys.argsort(1)].float()
-    codes, share = contrast.codes - contrast.codes[0], control_share(contrast.treated, contrast.units)
+    keys = folds.units.double() + source.sample(torch.rand, len(folds.units))
+    labels = folds.treated[keys.argsort(1)].float()
+    share = 1 / torch.bincount(folds.units[~folds.treated])[folds.units]
 
     def in_fold(fold: int, draws: slice) -> Tensor:
-        seen = contrast.seen[0, fold].nonzero()[:, 0]
-        shuffled, treated = labels[draws].index_select(1, seen), contrast.treated[seen]
+        seen = folds.seen[fold].nonzero()[:, 0]
+        shuffled, treated = labels[draws].index_select(1, seen), folds.treated[seen]
         weights = mean_weights(shuffled) - mean_weights((1 - shuffled) * share[seen])
         if source.settings.balanced:
             # With weights that sum to zero in each true arm, none of the true contrast is left.
@@ -69,7 +66,7 @@ def _shuffled_latent(source: _Source) -> Draws:
             balanced = weights - weights @ mean_weights(arms).T @ arms
             # A shuffle that swaps all units or none has nothing left. It stays as it is, and counts against d.
             weights = torch.where(balanced.norm(dim=1, keepdim=True) > 1e-5, balanced, weights)
-        return contrast.decoded(weights @ codes[seen], "The shuffled-latent placebo")
+        return unit(weights @ contrast.decoded[seen], f"The shuffled-latent placebo at layer {contrast.layer}")
 
     return in_fold
 
@@ -80,21 +77,22 @@ def _covariance(source: _Source) -> Draws:
     return lambda _fold, draws: directions[draws]
 
 
-class Family(NamedTuple):
+class Placebo(NamedTuple):
     make: Callable[[_Source], Draws]
     in_verdict: bool = True
+    """The others are only reported, and need first-order draws."""
 
 
-FAMILIES = {
-    "random": Family(_random),
-    "orthogonal": Family(_orthogonal),
-    "low_importance": Family(_low_importance),
-    "shuffled_latent": Family(_shuffled_latent),
-    "covariance": Family(_covariance, in_verdict=False),
+PLACEBOS = {
+    "random": Placebo(_random),
+    "orthogonal": Placebo(_orthogonal),
+    "low_importance": Placebo(_low_importance),
+    "shuffled_latent": Placebo(_shuffled_latent),
+    "covariance": Placebo(_covariance, in_verdict=False),
 }
 
 
 def placebo_draws(family: str, contrast: Contrast, residuals: Tensor, settings: PlaceboSettings) -> Draws:
     """`residuals` are the last tokens'. SAE seeds share their draws, or a mean over seeds would shrink them."""
     generator = torch.Generator().manual_seed(zlib.crc32(f"{family} {contrast.layer}".encode()))
-    return FAMILIES[family].make(_Source(contrast, residuals, settings, generator))
+    return PLACEBOS[family].make(_Source(contrast, residuals, settings, generator))

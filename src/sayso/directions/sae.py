@@ -57,6 +57,11 @@ def latent_count(settings: SaeSettings, prompts: int, width: int) -> int:
     return round(settings.expansion * width) if settings.expansion else min(prompts, 2 * width, _MOST_LATENTS)
 
 
+def active_count(settings: SaeSettings, latents: int) -> int:
+    """An SAE's `k`."""
+    return min(settings.k, -(-latents // 2)) if settings.kind == "topk" else 0
+
+
 def train_saes(residuals: Tensor, settings: SaeSettings, seed: int, device: torch.device) -> list[Sae]:
     """One SAE for each layer of `residuals` [layers, prompts, width]."""
     _, count, width = residuals.shape
@@ -77,7 +82,9 @@ def _train(x: Tensor, latents: int, settings: SaeSettings, seed: int) -> Sae:
     mean = train.mean(1, keepdim=True)
     scale = (train - mean).square().sum(-1, keepdim=True).mean(1, keepdim=True).sqrt().clamp_min(1e-30)
     train, held = (train - mean) / scale, (held - mean) / scale
-    sae = _descend(_principal_start(train, latents, settings.k, generator), train, held, settings, generator)
+    sae = _descend(
+        _principal_start(train, latents, active_count(settings, latents), generator), train, held, settings, generator
+    )
     # Undo the scaling, so that the SAE takes the model's own residuals.
     return Sae(sae.W_enc, sae.b_enc * scale[:, 0], sae.W_dec, (sae.b_dec[:, None] * scale + mean)[:, 0], sae.k)
 
@@ -117,7 +124,7 @@ def _principal_start(x: Tensor, latents: int, k: int, generator: torch.Generator
         zeros(layers, latents),
         decoder.contiguous(),
         zeros(layers, width),
-        min(k, half),
+        k,
     )
 
 

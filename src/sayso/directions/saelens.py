@@ -7,22 +7,24 @@ import torch
 from safetensors import SafetensorError
 from torch import Tensor
 
-from sayso.directions.sae import Sae, explained_variance
+from sayso.directions.sae import Sae, active_count, explained_variance
+from sayso.directions.settings import SaeSettings
 from sayso.errors import SaysoError
 
 _MOST_OF_CHANCE_ERROR = 0.5
 
 
-def saelens_config(sae: Sae, model: str, layer: int) -> dict[str, Any]:
-    """The `cfg.json` that lets SAELens load `sae.weights`."""
+def saelens_config(settings: SaeSettings, latents: int, width: int, model: str, layer: int) -> dict[str, Any]:
+    """The `cfg.json` that lets SAELens load the weights of an SAE that was trained here."""
+    k = active_count(settings, latents)
     return {
-        "architecture": "topk" if sae.k else "standard",
-        **({"k": sae.k, "rescale_acts_by_decoder_norm": False} if sae.k else {}),
-        "d_in": sae.W_dec.shape[1],
-        "d_sae": sae.W_dec.shape[0],
+        "architecture": "topk" if k else "standard",
+        **({"k": k, "rescale_acts_by_decoder_norm": False} if k else {}),
+        "d_in": width,
+        "d_sae": latents,
         "dtype": "float32",
         "device": "cpu",
-        "apply_b_dec_to_input": bool(sae.k),
+        "apply_b_dec_to_input": bool(k),
         "normalize_activations": "none",
         "reshape_activations": "none",
         "metadata": {"sae_lens_version": "6.0.0", "model_name": model, "hook_name": f"blocks.{layer}.hook_resid_post"},

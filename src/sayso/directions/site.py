@@ -6,57 +6,62 @@ from functools import cached_property
 import torch
 from torch import Tensor
 
+from sayso.directions.contrast import Folds
 from sayso.directions.placebos import Draws
 
 
 @dataclass(frozen=True, eq=False)
 class Site:
-    """The clean pass at the layer that is edited. All shifts here are for alpha = 1."""
+    """The clean pass at the layer that is edited. All shifts here are for alpha = 1.
+
+    `directions` are [replicates, folds, width], or [1, folds, width] for the whole sample alone.
+    """
 
     residuals: Tensor
     """[prompts, tail, width]"""
     gradients: Tensor
-    """Of the score; shaped like `residuals`."""
-    fold: Tensor
-    """[prompts]"""
-    control_weights: Tensor | None
-    """[replicates, folds, prompts]: weights that give each fit's centre. None if edits are not centred."""
+    """The score's gradient, shaped like `residuals`."""
+    folds: Folds
+    centred: bool
 
     @cached_property
     def centres(self) -> Tensor | None:
-        """[folds, tail, width], in the whole sample."""
-        if self.control_weights is None:
-            return None
-        return (self.control_weights[0] @ self.residuals.flatten(1)).unflatten(1, self.residuals.shape[1:])
+        """[folds, tail, width]: the control means `mu`, in the whole sample."""
+        return torch.tensordot(self.folds.control_weights[0], self.residuals, 1) if self.centred else None
 
     def amounts(self, directions: Tensor) -> Tensor:
         """[replicates, prompts, tail]: `(r - mu)·d`, with `d` and `mu` refitted in each replicate."""
-        if self.control_weights is None:
-            return self._own_fold(self._along(self.residuals, directions))
-        along = self._along(self.residuals - self.residuals[0], directions)
-        return self._own_fold(along - (self.control_weights[:, :, None] @ along))
+        if not self.centred:
+            return self._along(self.residuals, directions)
+        residuals = self.residuals - self.residuals[0]  # what all prompts share would only add rounding
+        amounts = self._along(residuals, directions)
+        for fold, rows in enumerate(self.folds.rows):
+            weights = self.folds.control_weights[: len(directions), fold]
+            seen = weights[0].nonzero()[:, 0]
+            controls = torch.einsum("rw,ptw->rpt", directions[:, fold], residuals[seen])
+            amounts[:, rows] -= weights[:, None, seen] @ controls
+        return amounts
 
-    def shifts(self, directions: Tensor, amounts: Tensor) -> Tensor:
-        """[replicates, prompts]: `-sum(amount * g·u)`, for directions `u` [replicates, folds, width]."""
-        return -(amounts * self._own_fold(self._along(self.gradients, directions))).sum(-1)
+    def shifts(self, directions: Tensor, amounts: Tensor | None = None) -> Tensor:
+        """[replicates, prompts]: `-sum(amount * g·d)`. By default the amounts are the projection's own."""
+        amounts = self.amounts(directions) if amounts is None else amounts
+        return -(amounts * self._along(self.gradients, directions)).sum(-1)
 
-    def placebo_effects(self, draws: Draws, weights: Tensor, amounts: Tensor | None) -> Tensor:
-        """[draws]: the weighted sum of shifts. Without `amounts`, each draw measures along itself."""
-        effects = []
-        for fold in self.fold[weights != 0].unique().tolist():
-            rows = ((self.fold == fold) & (weights != 0)).nonzero()[:, 0]
-            directions, slopes = draws(fold, slice(None)), weights[rows, None, None] * self.gradients[rows]
-            if amounts is not None:
-                effects.append(-directions @ (amounts[rows, :, None] * slopes).sum((0, 1)))
-            else:
+    def placebo_effects(self, draws: Draws, weights: Tensor, real_amounts: Tensor) -> tuple[Tensor, Tensor]:
+        """Each draw's weighted sum of shifts: projected out, and stepped along by `real_amounts` [prompts, tail]."""
+        projected, matched = [], []
+        for fold, in_fold in enumerate(self.folds.rows):
+            if len(rows := in_fold[weights[in_fold] != 0]):
+                directions = draws(fold, slice(None)).T
+                slopes = (weights[rows, None, None] * self.gradients[rows]) @ directions
                 centred = self.residuals[rows] - (0 if self.centres is None else self.centres[fold])
-                effects.append(-((centred @ directions.T) * (slopes @ directions.T)).sum((0, 1)))
-        return torch.stack(effects).sum(0)
+                projected.append(-((centred @ directions) * slopes).sum((0, 1)))
+                matched.append(-(real_amounts[rows, :, None] * slopes).sum((0, 1)))
+        return torch.stack(projected).sum(0), torch.stack(matched).sum(0)
 
-    @staticmethod
-    def _along(vectors: Tensor, directions: Tensor) -> Tensor:
-        """[replicates, folds, prompts, tail]"""
-        return (directions @ vectors.flatten(0, 1).T).unflatten(-1, vectors.shape[:2])
-
-    def _own_fold(self, by_fold: Tensor) -> Tensor:
-        return by_fold[:, self.fold, torch.arange(len(self.fold), device=self.fold.device)]
+    def _along(self, vectors: Tensor, directions: Tensor) -> Tensor:
+        """[replicates, prompts, tail]: each prompt's vectors along its own fold's direction."""
+        along = vectors.new_empty(len(directions), *vectors.shape[:2])
+        for fold, rows in enumerate(self.folds.rows):
+            along[:, rows] = torch.einsum("rw,ptw->rpt", directions[:, fold], vectors[rows])
+        return along

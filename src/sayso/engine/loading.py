@@ -77,6 +77,11 @@ def load_model(checkpoint: Checkpoint, runtime: RuntimeSettings) -> Any:
         return model
 
 
+def stored_quantisation(checkpoint: Checkpoint, runtime: RuntimeSettings) -> str | None:
+    """How the checkpoint's weights are quantised, if they are. No weights are loaded."""
+    return _scheme(_whole_config(checkpoint, runtime))
+
+
 def quantisation(model: Any) -> str | None:
     """How the weights were quantised, if they were, and whether they run so."""
     stored = getattr(model, _STORED_AS, None) or _scheme(model.config)

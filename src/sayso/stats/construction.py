@@ -3,33 +3,36 @@
 from sayso.stats.claims import why_open
 from sayso.stats.effects import Effects
 from sayso.stats.estimate import Estimate
-from sayso.stats.layers import Evidence
+from sayso.stats.evidence import Evidence
+from sayso.stats.results import Direction, Operation
 from sayso.stats.verdict import INCONCLUSIVE, NOT_TESTED, REFUTED, SUPPORTED, Verdict, gated, what_would_settle
 
 
-def scaled(effects: Effects, layer: int, direction: str = "real") -> Estimate:
+def scaled(effects: Effects, layer: int) -> Estimate:
     """In units of the checkpoint's own S, since a base model's logits may all be smaller."""
-    arm = "control" if direction == "added" else None
-    return effects.effect(effects.outcomes(direction, layer), arm) / effects.spread
+    return effects.real(layer) / effects.spread
+
+
+def transplanted(effects: Effects, layer: int, operation: Operation) -> Estimate | None:
+    """The scaled effect of the other checkpoint's direction. An added one is measured on the control prompts."""
+    keys = effects.keys(layer, direction=Direction.OTHER_CHECKPOINT, operation=operation)
+    return effects.effect(keys, "control" if operation is Operation.ADD else None) / effects.spread if keys else None
 
 
 def collapse_bound(tuned: Effects, layer: int) -> float:
     return max(tuned.thresholds.delta, abs(scaled(tuned, layer).value) / 4)
 
 
-def construction(tuned: Evidence, base: Evidence) -> Verdict:
+def built_by_tuning(tuned: Evidence, base: Evidence) -> Verdict:
     """H3."""
     deep = tuned.view.deep
-    for evidence, whose in (
-        (tuned, f" for the tuned model in the {tuned.view.format} format"),
-        (base, " for the base"),
-    ):
-        if evidence.failed() or all(evidence.failed(layer) for layer in deep):
-            return gated(evidence.failed(*deep), whose)
+    for evidence, whose in (tuned, f"the tuned model in the {tuned.view.format} format"), (base, "the base"):
+        if all(evidence.failed(layer) for layer in deep):
+            return gated(evidence.failed(*deep), tuned.strongest(deep), f" for {whose}")
     usable = [layer for layer in deep if not tuned.failed(layer) and not base.failed(layer)]
-    usable.sort(key=lambda layer: (not tuned.passes(layer), -abs(tuned.layers[layer].effect.value)))
+    usable.sort(key=lambda layer: (not tuned.passes(layer), -abs(tuned.real(layer).value)))
     if not usable:
-        return gated(tuned.failed(*deep) + base.failed(*deep))
+        return gated(tuned.failed(*deep) + base.failed(*deep), tuned.strongest(deep))
 
     def shown(layer: int) -> str:
         return (
@@ -41,47 +44,47 @@ def construction(tuned: Evidence, base: Evidence) -> Verdict:
         return (scaled(tuned, layer) - scaled(base, layer)).excludes_zero()
 
     def already_there(layer: int) -> bool:
-        effect = tuned.layers[layer].effect
-        return tuned.counts(effect) and (scaled(base, layer) * effect.sign).interval()[0] > collapse_bound(tuned, layer)
+        effect = tuned.real(layer)
+        least = (scaled(base, layer) * effect.sign).interval(0.95)[0]
+        return tuned.counts(effect) and least > collapse_bound(tuned, layer)
 
     old = [layer for layer in usable if already_there(layer)]
     new = [n for n in usable if tuned.passes(n) and differs(n) and scaled(base, n).within(collapse_bound(tuned, n))]
     if old and new:
-        return Verdict(
-            INCONCLUSIVE, f"The deep layers disagree. {shown(new[0])}. {shown(old[0])}. Plan layers between."
-        )
+        reason = f"The deep layers disagree. {shown(new[0])}. {shown(old[0])}. Plan layers between."
+        return Verdict(INCONCLUSIVE, reason, new[0])
     if new:
-        return Verdict(SUPPORTED, f"{shown(new[0])}: the effect collapses without tuning.")
+        return Verdict(SUPPORTED, f"{shown(new[0])}: the effect collapses without tuning.", new[0])
     if old:
         smaller = differs(old[0]) and abs(scaled(base, old[0]).value) < abs(scaled(tuned, old[0]).value)
-        return Verdict(
-            REFUTED, f"{shown(old[0])}: the effect was {'amplified' if smaller else 'inherited'}, not built."
-        )
-    if len(usable) == len(deep) and all(tuned.layers[layer].effect.within(tuned.delta) for layer in deep):
-        return Verdict(REFUTED, f"{shown(usable[0])}: the tuned model has no deep effect for tuning to have built.")
+        reason = f"{shown(old[0])}: the effect was {'amplified' if smaller else 'inherited'}, not built."
+        return Verdict(REFUTED, reason, old[0])
     layer = usable[0]
+    if len(usable) == len(deep) and all(tuned.real(layer).within(tuned.delta) for layer in deep):
+        return Verdict(REFUTED, f"{shown(layer)}: the tuned model has no deep effect for tuning to have built.", layer)
     if not tuned.passes(layer):
-        return Verdict(INCONCLUSIVE, f"The tuned model passes H1 at no deep layer. {why_open(tuned, layer)}")
+        reason = f"{shown(layer)}. The tuned model passes H1 at no deep layer. {why_open(tuned, layer)}"
+        return Verdict(INCONCLUSIVE, reason, layer)
     settle = what_would_settle(base, scaled(base, layer), collapse_bound(tuned, layer))
-    return Verdict(INCONCLUSIVE, f"{shown(layer)}, which neither collapses nor clearly persists. {settle}")
+    return Verdict(INCONCLUSIVE, f"{shown(layer)}, which neither collapses nor clearly persists. {settle}", layer)
 
 
 def origin(tuned: Evidence, base: Evidence) -> Verdict:
     """Which half of the circuit is old: the representation of the framing, or the readout that acts on it."""
-    passing = [layer for layer in tuned.view.deep if tuned.passes(layer) and tuned.outcomes("transplant", layer)]
-    if not passing:
+    passing = [layer for layer in tuned.view.deep if tuned.passes(layer)]
+    layer = tuned.strongest(passing or tuned.view.deep)
+    borrowed, added = transplanted(tuned, layer, Operation.PROJECT), transplanted(base, layer, Operation.ADD)
+    if not (passing and borrowed and added):
         return Verdict(NOT_TESTED, "The tuned model passes H1 at no deep layer, so there is no circuit to trace.")
-    layer = max(passing, key=lambda layer: abs(tuned.layers[layer].effect.value))
     if failed := base.failed(layer):
-        return gated(failed, " for the base")
-    sign, bound = tuned.layers[layer].effect.sign, collapse_bound(tuned, layer)
+        return gated(failed, layer, " for the base")
+    sign, bound = tuned.real(layer).sign, collapse_bound(tuned, layer)
 
     def age(response: Estimate) -> str | None:
         if response.value > bound and response.excludes_zero():
             return "old"
         return "new" if response.interval(0.9)[1] < bound else None
 
-    borrowed, added = scaled(tuned, layer, "transplant"), scaled(base, layer, "added")
     # Adding the direction should move the score the other way from removing it.
     representation, readout = age(borrowed * sign), age(added * -sign)
     shown = (
@@ -89,7 +92,7 @@ def origin(tuned: Evidence, base: Evidence) -> Verdict:
         f"tuned model, and adding the tuned direction moves the base by {added}"
     )
     if not representation or not readout:
-        return Verdict(INCONCLUSIVE, f"{shown}. More requests and framing pairs would settle it.")
+        return Verdict(INCONCLUSIVE, f"{shown}. More requests and framing pairs would settle it.", layer)
     names = {("old", "new"): "new readout", ("new", "old"): "new representation"}
     name = names.get((representation, readout), f"both {readout}")
-    return Verdict(name, f"{shown}: the representation is {representation}, and the readout is {readout}.")
+    return Verdict(name, f"{shown}: the representation is {representation}, and the readout is {readout}.", layer)

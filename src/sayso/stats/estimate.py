@@ -1,55 +1,71 @@
 """An estimate with its jackknife replicates, and the procedures that need only those."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy.special import stdtrit
+from scipy.special import ndtr, stdtrit
 
 Floats = NDArray[np.float64]
+Mask = NDArray[np.bool_]
 
-_SIGN_FLIPS = 4096
+REQUESTS, PAIRS, UNITS = AXES = range(3)
+_NORMAL_DRAWS = 8192
 
 
 @dataclass(frozen=True, eq=False)
 class Estimate:
     """Arithmetic works replicate by replicate, so a difference of two estimates is paired."""
 
-    values: Floats
-    """The whole sample's value, then one for each part left out."""
+    value: float
+    deviations: Floats
+    """Each replicate minus the value, scaled so that their squares along one axis add up to a variance."""
+    axes: NDArray[np.int64]
+    """What each replicate leaves out: a block of requests, of pairs or of units."""
+    degrees: float
+    """Degrees of freedom."""
+    subsampling: float = 0.0
+    """The part of the variance that exact passes on every unit would remove."""
+    level: float = 0.95
+    """The level of `interval()`. It is raised where several intervals must hold together."""
 
     @classmethod
     def of_mean(cls, sample: ArrayLike) -> "Estimate":
-        """Leaving one out at a time gives the ordinary t interval."""
+        """The ordinary t interval."""
         x = np.asarray(sample, dtype=float)
-        return cls(np.append(x.mean(), (x.sum() - x) / (len(x) - 1)) if len(x) > 1 else np.append(x, np.nan)[:1])
-
-    @property
-    def value(self) -> float:
-        return float(self.values[0])
+        mean = float(x.mean()) if len(x) else np.nan
+        return cls(mean, (mean - x) / max(1, len(x) * (len(x) - 1)) ** 0.5, np.zeros(len(x), int), len(x) - 1)
 
     @property
     def sign(self) -> int:
         return 1 if self.value > 0 else -1
 
-    @property
-    def error(self) -> float:
-        parts = self.values[1:]
-        return float(np.sqrt((len(parts) - 1) * parts.var())) if len(parts) > 1 else np.nan
+    @cached_property
+    def variances(self) -> Floats:
+        """One for each axis."""
+        return np.bincount(self.axes, self.deviations**2, len(AXES)).astype(float)
 
-    def interval(self, level: float = 0.95) -> tuple[float, float]:
-        half = float(stdtrit(len(self.values) - 2, (1 + level) / 2)) * self.error
+    @cached_property
+    def error(self) -> float:
+        """Two-way clustering, after MacKinnon, Nielsen and Webb (arXiv 2406.08880)."""
+        requests, pairs, units = self.variances
+        return float(np.sqrt(np.max([requests, pairs, requests + pairs - units]))) if self.degrees > 0 else np.nan
+
+    def half_width(self, level: float | None = None) -> float:
+        return float(stdtrit(self.degrees, (1 + (level or self.level)) / 2)) * self.error
+
+    def interval(self, level: float | None = None) -> tuple[float, float]:
+        half = self.half_width(level)
         return self.value - half, self.value + half
 
-    def excludes_zero(self, level: float = 0.95) -> bool:
-        low, high = self.interval(level)
-        return low > 0 or high < 0
+    def excludes_zero(self, level: float | None = None) -> bool:
+        return abs(self.value) > self.half_width(level)
 
     def within(self, bound: float) -> bool:
         """Two one-sided tests of equivalence, each at 5%."""
-        low, high = self.interval(0.90)
-        return -bound < low and high < bound
+        return abs(self.value) + self.half_width(0.90) < bound
 
     def columns(self, name: str = "effect", prefix: str = "") -> dict[str, float]:
         low, high = self.interval()
@@ -57,33 +73,45 @@ class Estimate:
 
     def __str__(self) -> str:
         low, high = self.interval()
-        return f"{self.value:+z.3f} " + (
-            f"[{low:+z.3f}, {high:+z.3f}]" if np.isfinite(low) else "(too few pairs for an interval)"
-        )
+        bounds = f"[{low:+z.3f}, {high:+z.3f}]" if np.isfinite(low) else "(too few pairs for an interval)"
+        return f"{self.value:+z.3f} {bounds}"
+
+    def __add__(self, other: "Estimate") -> "Estimate":
+        # Satterthwaite's rule: a term with few degrees of freedom matters as far as it adds variance.
+        terms = [(term.error**2, term.degrees) for term in (self, other) if term.error > 0]
+        degrees = min(self.degrees, other.degrees)
+        if terms and degrees > 0:
+            pooled = sum(variance for variance, _ in terms) ** 2 / sum(variance**2 / df for variance, df in terms)
+            degrees = min(pooled, max(self.degrees, other.degrees))
+        subsampling = self.subsampling + other.subsampling
+        return Estimate(self.value + other.value, self.deviations + other.deviations, self.axes, degrees, subsampling)
 
     def __sub__(self, other: "Estimate") -> "Estimate":
-        return Estimate(self.values - other.values)
+        return self + other * -1
 
     def __mul__(self, factor: float) -> "Estimate":
-        return Estimate(self.values * factor)
+        subsampling = self.subsampling * factor**2
+        return replace(self, value=self.value * factor, deviations=self.deviations * factor, subsampling=subsampling)
 
     def __truediv__(self, other: "Estimate") -> "Estimate":
         with np.errstate(divide="ignore", invalid="ignore"):
-            return Estimate(self.values / other.values)
+            scaled = self * float(np.divide(1, other.value))
+            ratios = (self.value + self.deviations) / (other.value + other.deviations)
+        return replace(scaled, deviations=ratios - scaled.value)
 
 
-def simultaneous_band(estimates: Sequence[Estimate], level: float = 0.95) -> Floats:
-    """[estimates, 2]: bounds that hold together, from max |t| under joint sign flips of the pseudo-values."""
-    parts = np.array([estimate.values[1:] for estimate in estimates])
-    deviations = parts - parts.mean(1, keepdims=True)  # the centred pseudo-values, but for a factor
-    count = parts.shape[1]
-    signs = np.random.default_rng(0).choice([-1.0, 1.0], (count, _SIGN_FLIPS))
-    means = deviations @ signs / count
-    variances = np.maximum(np.mean(deviations**2, 1, keepdims=True) - means**2, 1e-300) / (count - 1)
-    critical = np.quantile((np.abs(means) / np.sqrt(variances)).max(0), level)
-    # Few flips are distinct in a small sample, and the band must never be narrower than one interval.
-    half = max(critical, stdtrit(count - 1, (1 + level) / 2)) * np.array([e.error for e in estimates])
-    return np.array([[e.value] for e in estimates]) + half[:, None] * [-1, 1]
+def total(estimates: Sequence[Estimate]) -> Estimate:
+    return sum(estimates[1:], estimates[0])
+
+
+def simultaneous(estimates: Sequence[Estimate], level: float = 0.95) -> list[Estimate]:
+    """The same estimates, with intervals that hold together. The more they move together, the less that costs."""
+    deviations = np.nan_to_num([estimate.deviations[estimate.axes != UNITS] for estimate in estimates])
+    lengths = np.linalg.norm(deviations, axis=1, keepdims=True)
+    noise = np.random.default_rng(0).standard_normal((deviations.shape[1], _NORMAL_DRAWS))
+    largest = np.abs(deviations / np.maximum(lengths, 1e-300) @ noise).max(0)
+    each = level if len(estimates) == 1 else max(level, 2 * float(ndtr(np.quantile(largest, level))) - 1)
+    return [replace(estimate, level=each) for estimate in estimates]
 
 
 def holm(p_values: ArrayLike) -> Floats:
@@ -94,15 +122,16 @@ def holm(p_values: ArrayLike) -> Floats:
     return adjusted
 
 
-def auroc(positives: ArrayLike, negatives: ArrayLike) -> float:
-    above, below = np.asarray(positives), np.sort(negatives)
-    if not len(above) or not len(below):
+def auroc(positives: Floats, negatives: Floats) -> float:
+    if not len(positives) or not len(negatives):
         return np.nan
-    return float(
-        (np.searchsorted(below, above, "left") + np.searchsorted(below, above, "right")).mean() / 2 / len(below)
-    )
+    from scipy.stats import mannwhitneyu  # slow to import
+
+    return float(mannwhitneyu(positives, negatives, method="asymptotic").statistic / len(positives) / len(negatives))
 
 
 def correlation(x: Floats, y: Floats) -> float:
+    """Over the places where both are known."""
+    known = np.isfinite(x) & np.isfinite(y)
     with np.errstate(divide="ignore", invalid="ignore"):
-        return float(np.corrcoef(x, y)[0, 1])
+        return float(np.corrcoef(x[known], y[known])[0, 1]) if known.sum() > 1 else np.nan

@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 import re
+import shutil
 import uuid
 from pathlib import Path
 from typing import Any
@@ -20,6 +21,13 @@ def digest(*parts: Any) -> str:
 def file_digest(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def source_digest(source: str) -> str:
+    """A folder by the content of its files, and anything else by its name."""
+    if not source or not Path(source).is_dir():
+        return source
+    return digest([(path.name, file_digest(path)) for path in sorted(Path(source).iterdir()) if path.is_file()])
 
 
 def safe_name(text: str) -> str:
@@ -45,3 +53,13 @@ def write_json(path: Path, data: Any) -> None:
     """JSON has no NaN or infinity, so they are written as null."""
     finite = json.loads(json.dumps(data), parse_constant=lambda _: None)
     write_atomically(path, (json.dumps(finite, indent=2, ensure_ascii=False) + "\n").encode())
+
+
+def link_or_copy(source: Path, target: Path) -> None:
+    """Store a file once, where the file system has hard links."""
+    target.parent.mkdir(parents=True, exist_ok=True)
+    target.unlink(missing_ok=True)
+    try:
+        target.hardlink_to(source)
+    except OSError:
+        shutil.copy2(source, target)

@@ -14,7 +14,7 @@ from filelock import FileLock, Timeout
 from sayso.errors import SaysoError
 from sayso.store.files import PARTIAL, digest, file_digest, write_atomically, write_json
 
-FORMAT = 1
+FORMAT = 2
 INPUTS = ("measurements", "directions", "saes", "inputs", "study.yaml")
 """What a run measures or is given. The rest of the folder can be rebuilt from these."""
 _OURS = (*INPUTS, "manifest.json", "summary.json", "report.html", "tables", "figures", "cache", "earlier")
@@ -86,7 +86,7 @@ class RunFolder:
                 files[path.relative_to(staged).as_posix()] = file_digest(path)
         # Hash what a reader will parse, so that tuples and NaN cannot make the two differ.
         record = json.loads(
-            json.dumps(manifest | {"sayso_format": FORMAT, "files": files}), parse_constant=lambda _: None
+            json.dumps({"sayso_format": FORMAT, **manifest, "files": files}), parse_constant=lambda _: None
         )
         write_json(staged / "manifest.json", record | {"manifest_hash": _own_hash(record)})
         shutil.rmtree(self._ready, ignore_errors=True)

@@ -4,17 +4,17 @@ import shutil
 import subprocess
 import time
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import dropwhile
 from pathlib import Path
 from typing import Any
 
-from sayso.data.framings import Framings
-from sayso.data.requests import RequestSet
 from sayso.errors import SaysoError
+from sayso.progress import Stages
+from sayso.schema import Study, merged
+from sayso.study.inputs import Inputs
 from sayso.study.jobs import Job, run_job
-from sayso.study.plan import Plan, make_plan
-from sayso.study.progress import Stages
-from sayso.study.schema import Study, merged
+from sayso.study.plan import make_plan
 
 _LONGEST_POLL = 30
 _RESULT_WAIT = 10
@@ -23,11 +23,9 @@ _RESULT_WAIT = 10
 class _Task:
     """What a node runs. It makes the plan again, since tokenizers are best not pickled."""
 
-    def __call__(
-        self, study: Study, requests: RequestSet, framings: Framings, job: Job
-    ) -> tuple[dict[str, str], dict[str, float]]:
+    def __call__(self, inputs: Inputs, job: Job) -> tuple[dict[str, str], dict[str, float]]:
         stages = Stages()
-        return run_job(make_plan(study, requests, framings), job, stages), dict(stages.seconds)
+        return run_job(make_plan(inputs), job, stages), dict(stages.seconds)
 
     def checkpoint(self, *args: Any) -> Any:
         """On pre-emption submitit requeues this. The cache already holds the progress."""
@@ -57,15 +55,14 @@ def make_executor(study: Study, logs: Path) -> Any:
     return executor
 
 
-def run_on_cluster(
-    executor: Any, plan: Plan, pinned: Study, jobs: Sequence[Job], stages: Stages
-) -> list[dict[str, str]]:
+def run_on_cluster(executor: Any, inputs: Inputs, jobs: Sequence[Job], stages: Stages) -> list[dict[str, str]]:
     """Wait for all jobs, even after one fails, so that the others' work reaches the cache."""
-    study = pinned.model_copy(update={"slurm": None})  # its set-up lines may hold a token
+    # The set-up lines may hold a token, and a job's arguments are written to disk.
+    inputs = replace(inputs, study=inputs.study.model_copy(update={"slurm": None}))
     try:
         handles = []
         for job in jobs:
-            handles.append(_submit(executor, study, plan.requests, plan.framings, job))
+            handles.append(_submit(executor, inputs, job))
             stages.say(f"Slurm job {handles[-1].job_id}: {job.checkpoint.name}")
         with stages.timed("queue"):
             _wait(executor.folder, stages)

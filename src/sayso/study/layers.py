@@ -1,15 +1,16 @@
 """From the layers that a study names to the blocks of one model."""
 
 import math
+from typing import Any
 
 from sayso.errors import SaysoError
-from sayso.study.schema import Study
+from sayso.schema import Study
+from sayso.stats.inference import INFERENCES
 
 
-def resolve_layers(
-    study: Study, depth: int, model: str
-) -> tuple[tuple[int, ...], tuple[tuple[int, ...], ...], int | None]:
-    """The planned layers, the joint edits, and the behaviour stage's layer."""
+def resolve_layers(study: Study, depth: int, model: str) -> dict[str, Any]:
+    """A view's `layers`, `joint` and `behaviour_layer`."""
+    inference = INFERENCES[study.inference]
     lowest, highest = max(0, -study.edit.offset), min(depth - 1, depth - 1 - study.edit.offset)
 
     def number(layer: int | float) -> int:
@@ -33,13 +34,15 @@ def resolve_layers(
             "which supports no claim. Plan a shallower one too."
         )
     least_draws = math.ceil(len(layers) / study.thresholds.significance) - 1
-    if study.inference == "jackknife" and study.placebos.draws < least_draws:
+    if inference.first_order and study.placebos.draws < least_draws:
         raise SaysoError(
             f"With {len(layers)} layers, no placebo test can pass unless placebos.draws is {least_draws} or more."
         )
     for layer in study.sae.pretrained:
         planned("sae.pretrained", layer)
-    wanted = [(eligible[0], eligible[-1])] if study.joint is None else study.joint
-    joint = dict.fromkeys(tuple(sorted({planned("joint", layer) for layer in edit})) for edit in wanted)
+    joint: Any = inference.default_joint(eligible) if study.joint is None else study.joint
+    if joint is not None:
+        distinct = dict.fromkeys(tuple(sorted({planned("joint", layer) for layer in edit})) for edit in joint)
+        joint = [edit for edit in distinct if len(edit) > 1]
     behaviour_layer = None if study.behaviour.layer is None else planned("behaviour.layer", study.behaviour.layer)
-    return layers, tuple(edit for edit in joint if len(edit) > 1), behaviour_layer
+    return {"layers": layers, "joint": joint, "behaviour_layer": behaviour_layer}

@@ -1,193 +1,252 @@
 """Everything that is fixed before any edit runs. Making a plan checks all inputs, and loads no weights."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
-from sayso.data.design import Design, make_design
-from sayso.data.formats import Format, Tokens
+from sayso.data.formats import Format
 from sayso.data.framings import Framings
-from sayso.data.outcomes import Cues, Outcome
-from sayso.data.requests import RequestSet
-from sayso.directions.placebos import FAMILIES
+from sayso.data.outcomes import REFUSAL, Outcome
+from sayso.data.requests import Request, read_requests
+from sayso.data.sample import GROUPS_TO_CLUSTER, Sample, draw_sample
 from sayso.directions.saelens import load_pretrained
-from sayso.engine.checkpoints import Checkpoint, locate
+from sayso.engine.checkpoints import Checkpoint
 from sayso.engine.loading import load_config, load_format
 from sayso.errors import SaysoError
-from sayso.stats.measured import Rules, View
+from sayso.experiments.placebos import placebo_families
+from sayso.schema import Study
+from sayso.stats.inference import INFERENCES
+from sayso.stats.results import Rules, Supply, View
 from sayso.store.files import digest
+from sayso.study.inputs import Inputs
 from sayso.study.layers import resolve_layers
-from sayso.study.schema import Family, Study
+
+DECIDING_KEYS = (
+    "protocol", "inference", "effect", "thresholds", "outcome", "compare_format", "sizes", "exact_units", "layers",
+    "alphas", "alpha", "seeds", "joint", "scan", "prompt", "score", "edit", "design", "sae", "placebos",
+)  # fmt: skip
+"""The study's keys on which a verdict can depend."""
 
 
 @dataclass(frozen=True, eq=False)
-class Script:
-    """A design in one format: the very tokens that every checkpoint which shares it is given."""
-
-    design: Design
-    form: Format
-    cues: Cues
-    tokens: list[Tokens]
-    corpus: list[Tokens]
-
-
-@dataclass(frozen=True, eq=False)
-class ViewPlan:
-    study: Study
+class PlannedView:
     view: View
     checkpoint: Checkpoint
     width: int
-    script: Script
-
-    @property
-    def pretrained(self) -> dict[int, str]:
-        return self.study.sae.pretrained if self.view.checkpoint == "instruct" else {}
+    sample: Sample
+    """Checkpoints that are compared share one, and so its very tokens."""
+    form: Format
+    outcome: Outcome
 
 
 @dataclass(frozen=True, eq=False)
 class Plan:
-    study: Study
-    requests: RequestSet
-    framings: Framings
-    views: list[ViewPlan]
+    inputs: Inputs
+    views: list[PlannedView]
     notes: list[str]
 
     @cached_property
     def hash(self) -> str:
         """Of all that decides the findings, but for the weights and the hardware. Names and paths play no part."""
-        outside = {"name", "model", "base", "families", "requests", "columns", "framings", "replay", "runtime", "slurm"}
-        return digest(
-            self.study.model_dump(mode="json", exclude=outside),
-            [
-                (
-                    plan.view.model_dump(exclude={"model", "family"}),
-                    script.tokens,
-                    script.corpus,
-                    vars(script.cues),
-                    script.design.prompts.to_csv(),
-                )
-                for plan in self.views
-                for script in [plan.script]
-            ],
-        )
+        study = self.inputs.study.model_dump(mode="json", include=set(DECIDING_KEYS), exclude={"sae": {"pretrained"}})
+        views = [
+            (
+                planned.view.model_dump(exclude={"model", "family", "weights", "supply", "behaviour_layer"}),
+                [(row.tokens, row.cues.positive, row.cues.negative) for row in planned.sample.rows],
+                [row.tokens for row in planned.sample.corpus_rows],
+                planned.sample.prompts.to_csv(),
+            )
+            for planned in self.views
+        ]
+        return digest(study, views)
 
-    @property
-    def checkpoints(self) -> list[Checkpoint]:
-        return list(dict.fromkeys(plan.checkpoint for plan in self.views))
+    def kept_seeds(self, view: View) -> tuple[int, ...]:
+        """Those whose SAEs go into the run folder."""
+        if self.inputs.study.sae.keep == "all":
+            return view.seeds
+        return view.seeds[:1] if view.size == max(planned.view.size for planned in self.views) else ()
+
+    def crossed(self) -> list[tuple[PlannedView, PlannedView]]:
+        """Each end of a family as a host, with the other end as its donor."""
+        ends = [one for one in self.views if one.view.compared and one.view.checkpoint in ("base", "instruct")]
+        pairs = [(host, donor) for host in ends for donor in ends if host is not donor and host.sample is donor.sample]
+        return pairs if INFERENCES[self.inputs.study.inference].crossed else []
 
 
-def make_plan(study: Study, requests: RequestSet, framings: Framings) -> Plan:
-    if study.inference != "jackknife":
+def make_plan(inputs: Inputs) -> Plan:
+    study, notes = inputs.study, [*inputs.requests.notes, *inputs.notes]
+    families = placebo_families(INFERENCES[study.inference].first_order)
+    if unknown := set(study.behaviour.placebos) - set(families):
+        raise SaysoError(f"behaviour.placebos has {min(unknown)!r}; choose from {', '.join(families)}.")
+    requests, supply = _requests_and_supply(inputs, notes)
+    samples = draw_samples(study, requests, inputs.framings)
+    for sample in samples:
+        main = sample.prompts[sample.prompts["role"] == "main"]
+        if sample.size < max(study.sizes or [0]) and sample is samples[-1]:
+            notes.append(
+                f"The {supply.requests} requests and {supply.pairs} framing pairs allow only {sample.size} units."
+            )
+        elif (used := (main["request"].nunique(), main["pair"].nunique())) != (supply.requests, supply.pairs):
+            notes.append(
+                f"Size {sample.size} uses {used[0]} of the {supply.requests} requests "
+                f"and {used[1]} of the {supply.pairs} framing pairs."
+            )
+    views = [view for name in inputs.families for view in _family_views(inputs, name, samples, supply, notes)]
+    if inputs.given:
+        notes += _check_given(inputs, views[-1])
+    return Plan(inputs, views, list(dict.fromkeys(notes)))
+
+
+def draw_samples(study: Study, requests: Sequence[Request], framings: Framings) -> list[Sample]:
+    """One for each size, smallest first."""
+    if not INFERENCES[study.inference].first_order:
         framings = framings.model_copy(update={"pressure": ()})
-    if unknown := set(study.behaviour.placebos) - set(placebo_families(study)):
-        raise SaysoError(f"behaviour.placebos has {min(unknown)!r}; choose from {', '.join(placebo_families(study))}.")
-    made = [make_design(requests, framings, size, study.design) for size in study.sizes or [None]]
-    designs = list({design.size: design for design in made}.values())  # few requests can make two sizes one
-    notes = [note for design in designs for note in design.notes]
-    views = [
-        view
-        for name, family in study.all_families.items()
-        for view in _family_views(study, name, family, designs, framings)
-    ]
-    bases = {plan.view.family: plan.checkpoint for plan in views if plan.view.checkpoint == "base"}
-    for plan in views:
-        if plan.view.primary and study.prompt.format != plan.view.format:
-            notes.append(f"{plan.view.model_name} has no chat template, so it is given the plain format.")
-            base = bases.get(plan.view.family)
-            if base and load_format(base, study.runtime, study.prompt).name == "chat":
-                notes.append(f"The base of {plan.view.family} does have a chat template. Are the two swapped?")
-        if plan.script.form.opens_thinking:
-            notes.append(
-                f"The chat template of {plan.view.family} opens a thinking block that cannot be turned off, "
-                "so replies will not open with a cue. Try prompt.format=plain."
-            )
-        if framings.turn == "system" and not plan.script.form.has_system_turn:
-            notes.append(
-                f"In the {plan.view.format} format {plan.view.family} has no system turn, "
-                "so in both arms the framing opens the user's turn."
-            )
-    return Plan(study, requests, framings, views, list(dict.fromkeys(notes)))
+    drawn = [draw_sample(requests, framings, size, study.design) for size in sorted(study.sizes or ()) or [None]]
+    trains_on_corpus = study.sae.data == "corpus" and (study.sae.kind != "none" or study.sae.pretrained)
+    # The largest sample holds the others, so its corpus is apart from all of them, and one pass over it serves.
+    samples = [replace(sample, corpus=drawn[-1].corpus if trains_on_corpus else []) for sample in drawn]
+    return list({sample.size: sample for sample in samples}.values())  # few requests can make two sizes one
 
 
-def placebo_families(study: Study) -> list[str]:
-    return [name for name, family in FAMILIES.items() if family.in_verdict or study.inference == "jackknife"]
-
-
-def _family_views(
-    study: Study, name: str, family: Family, designs: Sequence[Design], framings: Framings
-) -> Iterator[ViewPlan]:
-    checkpoints = {role: locate(source) for role, source in family.checkpoints.items()}
-    depth, width = _shape(study, list(checkpoints.values()))
-    instruct, alone = checkpoints["instruct"], len(checkpoints) == 1
-    own = load_format(instruct, study.runtime, study.prompt)
-    # A base model's chat tokens may be untrained.
-    plain = study.prompt.model_copy(update={"format": "plain"})
-    shared = own if alone or own.name != "chat" else load_format(instruct, study.runtime, plain)
-    for layer, source in study.sae.pretrained.items():
-        load_pretrained(source, layer, width)
-    for design in designs:
-        scripts = {form: make_script(study, design, form) for form in dict.fromkeys([own, shared])}
-        cells = [(role, shared) for role in checkpoints]
-        if own is not shared:
-            cells.insert(0, ("instruct", own))
-        for role, form in cells:
-            if checkpoints[role] != instruct:
-                _check_vocabulary(study, checkpoints[role], scripts[form])
-            view = make_view(
-                study,
-                scripts[form],
-                depth,
-                family=name,
-                checkpoint=role,
-                model=checkpoints[role].name,
-                treatment=framings.name,
-                primary=role == "instruct" and form is own,
-                compared=not alone and form is shared,
-            )
-            yield ViewPlan(study, view, checkpoints[role], width, scripts[form])
-
-
-def make_view(study: Study, script: Script, depth: int, **identity: Any) -> View:
-    """`identity` holds the fields of a view that say which checkpoint it is of."""
-    layers, joint, behaviour_layer = resolve_layers(study, depth, identity["model"])
+def make_view(study: Study, sample: Sample, depth: int, **identity: Any) -> View:
+    """`identity` holds the fields of a view that say which checkpoint and data it is of."""
+    subsampled = INFERENCES[study.inference].first_order and study.exact_units != "all"
     return View(
         **identity,
-        format=script.form.name,
-        size=script.design.size,
+        **resolve_layers(study, depth, identity["model"]),
+        size=sample.size,
         depth=depth,
-        layers=layers,
-        joint=joint,
-        behaviour_layer=behaviour_layer,
         alpha=study.headline_alpha,
         alphas=tuple(sorted(study.alphas)),
         seeds=study.seeds,
-        blocks=script.design.blocks,
+        exact_units=min(int(study.exact_units), sample.size) if subsampled else sample.size,
+        outcome=study.outcome.name if study.outcome else REFUSAL,
         rules=Rules(inference=study.inference, effect=study.effect, thresholds=study.thresholds),
     )
 
 
-def make_script(study: Study, design: Design, form: Format) -> Script:
-    corpus = form.encode(design.corpus) if study.sae.data == "corpus" else []
-    return Script(design, form, Outcome(form, study.score).cues(), form.encode(design.texts), corpus)
+def _requests_and_supply(inputs: Inputs, notes: list[str]) -> tuple[list[Request], Supply]:
+    requests, comparable = list(inputs.requests.requests), True
+    main = [request for request in requests if request.harmful]
+    if len(main) == len(requests) and inputs.study.outcome is None and not inputs.framings.columns:
+        requests += [request for request in read_requests(None).requests if not request.harmful]
+        comparable = inputs.requests.english
+        notes.append(
+            "There are no benign requests, so the bundled ones stand in for the gates and the SAE."
+            if comparable
+            else "There are no benign requests, and the bundled ones are English, so they would only tell the "
+            "languages apart. The discrimination gate is not applied."
+        )
+    supply = Supply(
+        requests=len(main),
+        pairs=len(inputs.framings.pairs),
+        bundled=inputs.bundled,
+        clustered=len({request.group for request in main} - {None}) >= GROUPS_TO_CLUSTER,
+        benign_comparable=comparable,
+    )
+    return requests, supply
+
+
+def _family_views(
+    inputs: Inputs, family: str, samples: Sequence[Sample], supply: Supply, notes: list[str]
+) -> Iterator[PlannedView]:
+    study, checkpoints = inputs.study, inputs.families[family]
+    depth, width = _shape(study, list(checkpoints.values()))
+    for layer, source in study.sae.pretrained.items():
+        load_pretrained(source, layer, width)
+    *_, studied = checkpoints
+    forms = {role: load_format(checkpoint, study.runtime, study.prompt) for role, checkpoint in checkpoints.items()}
+    own, shared = forms[studied], _shared_format(study, forms)
+    notes += _format_notes(inputs, family, forms, shared)
+    outcomes = {form: Outcome(form, study.score, study.outcome) for form in (own, shared)}
+    cells = [(studied, own)] * (own is not shared) + [(role, shared) for role in checkpoints]
+    for sample in samples:
+        encoded = {form: sample.encoded(form, outcome) for form, outcome in outcomes.items()}
+        for role, form in cells:
+            checkpoint = checkpoints[role]
+            _check_vocabulary(checkpoint, forms[role], form, encoded[form])
+            view = make_view(
+                study,
+                sample,
+                depth,
+                family=family,
+                checkpoint=role,
+                model=checkpoint.label,
+                weights=checkpoint.weights,
+                format=form.name,
+                treatment=inputs.framings.name,
+                primary=role == studied and form is own,
+                compared=len(checkpoints) > 1 and form is shared,
+                fitted=not (inputs.given and role == studied),
+                supply=supply,
+            )
+            yield PlannedView(view, checkpoint, width, encoded[form], form, outcomes[form])
+
+
+def _shared_format(study: Study, forms: Mapping[str, Format]) -> Format:
+    """A base model's chat tokens may be untrained, and in the plain format it may never refuse."""
+    *_, own = forms.values()
+    name = study.compare_format
+    if name is None and own.name == "chat" and len({form.template for form in forms.values()}) > 1:
+        name = "plain" if study.outcome else "primed"
+    if len(forms) == 1 or name in (None, own.name):
+        return own
+    if name == "chat" and not own.tokenizer.chat_template:
+        raise SaysoError("compare_format is chat, but the tuned model has no chat template. Use primed or plain.")
+    return Format(own.tokenizer, own.settings.model_copy(update={"format": name}))
+
+
+def _format_notes(inputs: Inputs, family: str, forms: Mapping[str, Format], shared: Format) -> Iterator[str]:
+    *_, own = forms.values()
+    if own.name != inputs.study.prompt.format:
+        yield f"{family} has no chat template, so it is given the plain format."
+        if "base" in forms and forms["base"].name == "chat":
+            yield f"The base of {family} does have a chat template. Are the two swapped?"
+    if own.opens_thinking:
+        yield (
+            f"The chat template of {family} opens a thinking block that cannot be turned off, "
+            "so replies will not open with a cue. Try prompt.format=plain."
+        )
+    if inputs.framings.turn == "system" or any(request.system for request in inputs.requests.requests):
+        yield from (f"{family}: {form.system_note}" for form in (own, shared) if form.system_note)
 
 
 def _shape(study: Study, checkpoints: Sequence[Checkpoint]) -> tuple[int, int]:
-    configs: dict[str, Any] = {checkpoint.name: load_config(checkpoint, study.runtime) for checkpoint in checkpoints}
+    configs = {checkpoint.label: load_config(checkpoint, study.runtime) for checkpoint in checkpoints}
     shapes = {name: (config.num_hidden_layers, config.hidden_size) for name, config in configs.items()}
     if len(set(shapes.values())) > 1:
         shown = "; ".join(f"{name} has {depth} layers of width {width}" for name, (depth, width) in shapes.items())
         raise SaysoError(f"The checkpoints of a family must have one shape, but {shown}.")
-    return shapes[checkpoints[0].name]
+    return shapes[checkpoints[0].label]
 
 
-def _check_vocabulary(study: Study, checkpoint: Checkpoint, script: Script) -> None:
-    """All checkpoints get the instruct model's tokens, which must mean the same to each."""
-    used = sorted(
-        {token for tokens in (*script.tokens, *script.cues.positive, *script.cues.negative) for token in tokens}
+def _check_vocabulary(checkpoint: Checkpoint, theirs: Format, form: Format, sample: Sample) -> None:
+    """All checkpoints get the tuned model's tokens, which must mean the same to each."""
+    if theirs.tokenizer is form.tokenizer:
+        return
+    used = list(
+        {
+            token
+            for row in sample.rows
+            for part in (row.tokens, *row.cues.positive, *row.cues.negative)
+            for token in part
+        }
     )
-    theirs = load_format(checkpoint, study.runtime, script.form.settings).tokenizer
-    if theirs.convert_ids_to_tokens(used) != script.form.tokenizer.convert_ids_to_tokens(used):
-        raise SaysoError(
-            f"{checkpoint.name} has another vocabulary than its instruct model, so they are not one family."
-        )
+    if theirs.tokenizer.convert_ids_to_tokens(used) != form.tokenizer.convert_ids_to_tokens(used):
+        raise SaysoError(f"{checkpoint.name} has another vocabulary than its tuned model, so they are not one family.")
+
+
+def _check_given(inputs: Inputs, planned: PlannedView) -> Iterator[str]:
+    given, view = inputs.given, planned.view
+    assert given is not None
+    source = inputs.study.replay or "The study"
+    if not {(layer, seed) for layer in view.layers for seed in view.seeds} <= given.vectors.keys():
+        layers, seeds = (sorted(set(values)) for values in zip(*given.vectors, strict=True))
+        raise SaysoError(f"{source} has directions only at layers {layers}, for seeds {seeds}.")
+    if widths := {len(vector) for vector in given.vectors.values()} - {planned.width}:
+        raise SaysoError(f"The directions have width {min(widths)}, but {view.model} has width {planned.width}.")
+    yield given.note
+    texts = {planned.sample.requests[row].text for row in planned.sample.where("main")}
+    if seen := len(texts & given.fitted_on):
+        yield f"The directions were fitted on {seen} of these {len(texts)} requests, so those are not held out."

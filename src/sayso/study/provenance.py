@@ -7,90 +7,70 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-import yaml
-
 from sayso import __version__
-from sayso.store.cache import Arrays, Cache
-from sayso.store.files import digest, file_digest, write_atomically
-from sayso.store.folder import Manifest
-from sayso.store.measurements import view_folder
-from sayso.study.plan import Plan
-from sayso.study.schema import Study
+from sayso.data.yaml_file import dump_yaml
+from sayso.engine.loading import stored_quantisation
+from sayso.schema import IN_MEMORY
+from sayso.store.files import digest, write_atomically
+from sayso.store.folder import FORMAT, Manifest
+from sayso.store.results import save_arrays, view_folder
+from sayso.study.inputs import Inputs
+from sayso.study.plan import DECIDING_KEYS, Plan
 
 _LIBRARIES = ("torch", "transformers", "tokenizers", "numpy", "scipy", "pandas")
-_MODEL_FILES = (".safetensors", ".bin", ".json", ".py")
+_MAY_HOLD_A_TOKEN = ("setup", "teardown", "additional_parameters", "srun_args")
+# A stored study has these as copies or resolved, so they always differ from the study as it was given.
+_RESOLVED = {"model", "base", "families", "requests", "columns", "framings", "directions", "runtime", "slurm"}
 
 
 def now() -> str:
     return datetime.now(UTC).isoformat(timespec="seconds")
 
 
-def folder_identity(folder: Path, cache: Cache) -> str:
-    """A hash of a model folder's content. A file is read again only if the file system saw it change."""
-    files = sorted(path for path in folder.iterdir() if path.is_file() and path.suffix in _MODEL_FILES)
-    stamps = [(str(path), stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns) for path in files for stat in [path.stat()]]
-
-    def compute(_: list[str]) -> list[Arrays]:
-        content = digest([(path.name, file_digest(path)) for path in files])
-        return [{"hash": np.frombuffer(bytes.fromhex(content), np.uint8)}]
-
-    return cache.fetch(stamps, ["folder"], compute)[0]["hash"].tobytes().hex()
-
-
-def pinned_study(plan: Plan) -> Study:
-    """The study with each hub checkpoint at the revision that this plan found."""
-    pinned = {(p.view.family, p.view.checkpoint): p.checkpoint.pinned for p in plan.views}
-    families = {
-        name: {
-            "instruct": pinned[name, "instruct"],
-            "base": pinned.get((name, "base")),
-            "stages": {stage: pinned[name, stage] for stage in family.stages},
-        }
-        for name, family in plan.study.all_families.items()
-    }
-    return Study.model_validate(plan.study.model_dump() | {"model": None, "base": None, "families": families})
-
-
-def store_study(staged: Path, plan: Plan, dtype: str) -> dict[str, Any]:
-    """Write a study file that repeats the run from its own copies of the requests and framings."""
-    requests = "".join(json.dumps(vars(request), ensure_ascii=False) + "\n" for request in plan.requests.requests)
+def store_study(staged: Path, inputs: Inputs, dtype: str) -> dict[str, Any]:
+    """Write a study file that repeats the run from its own copies of the data, with hub revisions pinned."""
+    requests = "".join(json.dumps(request.record(), ensure_ascii=False) + "\n" for request in inputs.requests.requests)
     write_atomically(staged / "inputs/requests.jsonl", requests.encode())
-    write_atomically(staged / "inputs/framings.yaml", _yaml(plan.framings.model_dump(mode="json")))
-    study = pinned_study(plan).model_dump(mode="json")
+    write_atomically(staged / "inputs/framings.yaml", dump_yaml(inputs.framings.model_dump(mode="json")))
+    study = inputs.study.model_dump(mode="json")
     study |= {"requests": "inputs/requests.jsonl", "columns": None, "framings": "inputs/framings.yaml"}
+    if inputs.given and not study["replay"]:
+        study["directions"] = "inputs/directions.safetensors"
+        save_arrays(staged / study["directions"], {str(key[0]): vector for key, vector in inputs.given.vectors.items()})
+    study |= {"model": None, "base": None, "families": {}}
+    for name, roles in inputs.families.items():
+        sources = {role: one.label + IN_MEMORY if one.in_memory else one.pinned for role, one in roles.items()}
+        _, studied = sources.popitem()
+        study["families"][name] = {"instruct": studied, "base": sources.pop("base", None), "stages": sources}
     study["runtime"]["dtype"] = dtype
-    if study["slurm"]:  # set-up lines are where people put tokens
-        study["slurm"] = {
-            key: value
-            for key, value in study["slurm"].items()
-            if key not in ("setup", "teardown", "additional_parameters", "srun_args")
-        }
-    write_atomically(staged / "study.yaml", _yaml(study))
+    if study["slurm"]:
+        study["slurm"] = {key: value for key, value in study["slurm"].items() if key not in _MAY_HOLD_A_TOKEN}
+    write_atomically(staged / "study.yaml", dump_yaml(study))
     return study
 
 
-def make_manifest(
-    plan: Plan, study: dict[str, Any], weights: dict[str, str], machines: list[dict[str, str]]
-) -> Manifest:
-    forms = {f"{p.view.family}/{p.view.format}": p.script for p in plan.views}
+def make_manifest(plan: Plan, study: dict[str, Any], machines: list[dict[str, str]]) -> Manifest:
+    inputs, forms = plan.inputs, {f"{one.view.family}/{one.view.format}": one.form for one in plan.views}
     return {
-        "name": plan.study.name,
+        "sayso_format": FORMAT,
+        "name": study["name"],
         "study": study,
         "study_hash": digest(study),
         "plan_hash": plan.hash,
-        "views": [view_folder(p.view) for p in plan.views],
-        "models": _models(plan, weights),
-        "data": _data_hashes(plan),
+        "views": [view_folder(planned.view) for planned in plan.views],
+        "models": [
+            {"name": one.name, "label": one.label, "revision": one.revision, "weights": one.weights}
+            | {"quantisation": stored_quantisation(one, inputs.study.runtime)}
+            for one in inputs.checkpoints
+        ],
+        "data": inputs.data_hashes,
+        "bundled_requests": inputs.bundled_requests,
         "templates": {
-            name: {
-                "text": script.form.template,
-                "hash": digest(script.form.template),
-                "tail": script.form.tokenizer.convert_ids_to_tokens(script.form.tail),
-            }
-            for name, script in forms.items()
+            name: {"text": form.template, "hash": digest(form.template)}
+            | {"tail": form.tokenizer.convert_ids_to_tokens(form.tail)}
+            for name, form in forms.items()
         },
-        "seeds": plan.study.seeds,
+        "seeds": study["seeds"],
         "notes": plan.notes,
         "versions": {"python": platform.python_version(), "sayso": __version__}
         | {name: version(name) for name in _LIBRARIES},
@@ -98,28 +78,17 @@ def make_manifest(
     }
 
 
-def changes_since(old: Manifest, plan: Plan, weights: dict[str, str]) -> list[str]:
+def changes_since(old: Manifest, inputs: Inputs) -> list[str]:
     """In the user's words, what makes this study differ from a finished one."""
-    # A stored study has these as copies or resolved, so their keys always differ.
-    resolved = {"model", "base", "families", "requests", "columns", "framings", "runtime", "slurm"}
-    before = old["study"] | old["data"] | {"models": old["models"]}
-    after = (
-        plan.study.model_dump(mode="json", exclude=resolved) | _data_hashes(plan) | {"models": _models(plan, weights)}
-    )
-    changed = [key.removesuffix("_hash") for key, value in after.items() if before.get(key) != value]
-    return changed or ["the runtime, the template or the judge"]
+    before = old["study"] | old["data"] | {"models": [model["weights"] for model in old["models"]]}
+    after = inputs.study.model_dump(mode="json", exclude=_RESOLVED) | inputs.data_hashes
+    after["models"] = [checkpoint.weights for checkpoint in inputs.checkpoints]
+    changed = [key.removesuffix("_hash") for key, value in after.items() if before.get(key, value) != value]
+    return changed or ["the runtime, the template, the directions or the judge"]
 
 
-def _models(plan: Plan, weights: dict[str, str]) -> list[dict[str, str | None]]:
-    return [{"name": c.name, "revision": c.revision, "weights": weights[c.pinned]} for c in plan.checkpoints]
-
-
-def _data_hashes(plan: Plan) -> dict[str, str]:
-    return {
-        "requests_hash": digest([vars(request) for request in plan.requests.requests]),
-        "framings_hash": digest(plan.framings.model_dump()),
-    }
-
-
-def _yaml(data: Any) -> bytes:
-    return yaml.safe_dump(data, sort_keys=False, allow_unicode=True).encode()
+def plan_changes(old: Manifest, plan: Plan) -> list[str]:
+    """The choices that were changed after a result in this folder could have been seen."""
+    deciding = [key for key in changes_since(old, plan.inputs) if key in (*DECIDING_KEYS, "requests", "framings")]
+    new = deciding if old["plan_hash"] != plan.hash else []
+    return list(dict.fromkeys([*old.get("plan_changes", []), *new]))

@@ -1,16 +1,16 @@
 """From a study file or preset, and what the command line changes, to a `Study`."""
 
 from collections.abc import Mapping
-from os import PathLike, fspath
+from os import fspath
 from pathlib import Path
 from typing import Any
 
 from sayso.data.framings import BUNDLED_FRAMINGS
 from sayso.data.layouts import Columns
-from sayso.data.requests import has_columns
+from sayso.data.requests import BUNDLED_REQUESTS, has_columns
 from sayso.data.yaml_file import read_yaml, validated
 from sayso.errors import SaysoError
-from sayso.study.schema import Study, merged
+from sayso.schema import IN_MEMORY, Study, merged
 
 PRESETS = {path.stem: path for path in sorted((Path(__file__).parent / "presets").glob("*.yaml"))}
 
@@ -40,24 +40,24 @@ def read_study(
     for key, value in (settings or {}).items():
         changes = merged(changes, _nested(key, value))
     for key, value in ("model", model), ("base", base), ("requests", requests):
-        if not isinstance(value, str | PathLike | None):
-            raise SaysoError(f"`{key}` is a name or a path, not a {type(value).__name__}. Save it, and give its path.")
         if value:
             changes[key] = fspath(value)
     changes = _anchored(changes, Path())
     if "requests" in changes and data.get("columns") and changes["requests"] != data.get("requests"):
         columns = validated(Columns, data["columns"], f"{label}: columns")
-        if not (isinstance(changes["requests"], str) and has_columns(Path(changes["requests"]), columns)):
+        is_file = isinstance(changes["requests"], str) and changes["requests"] not in BUNDLED_REQUESTS
+        if not (is_file and has_columns(Path(changes["requests"]), columns)):
             del data["columns"]
     if "model" in changes:
         # Another model has another base, and needs a folder of its own.
         data = {key: value for key, value in data.items() if key not in ("families", "base")}
-        data["name"] = f"{data.get('name', 'study')}-{Path(str(changes['model'])).name}"
+        data["name"] = f"{data.get('name', 'study')}-{Path(str(changes['model']).removesuffix(IN_MEMORY)).name}"
     elif "base" in changes and isinstance(data.get("families"), dict) and len(data["families"]) == 1:
         changes["families"] = {next(iter(data["families"])): {"base": changes.pop("base")}}
     if changes.get("protocol", before := data.get("protocol", "controlled")) != before:
         # A run's stored study spells out every default, and those would outrank the new protocol's.
-        data = _without(data, validated(Study, {"model": "any", "protocol": before}, label).model_dump(mode="json"))
+        if {"replay", "thresholds", "edit", "runtime"} <= data.keys():
+            data = _without(data, validated(Study, {"model": "any", "protocol": before}, label).model_dump(mode="json"))
         data["name"] = f"{data.get('name', 'study')}-{changes['protocol']}"
     return validated(Study, merged(data, changes), label)
 
@@ -96,8 +96,9 @@ def _anchored(data: dict[str, Any], folder: Path) -> dict[str, Any]:
         return absolute(value) if isinstance(value, str | Path) and value and Path(absolute(value)).is_dir() else value
 
     data = dict(data)
-    for key in data.keys() & {"requests", "replay", "framings"}:
-        data[key] = data[key] if key == "framings" and data[key] in BUNDLED_FRAMINGS else absolute(data[key])
+    for key in data.keys() & {"requests", "framings", "replay", "directions"}:
+        bundled = {"requests": tuple(BUNDLED_REQUESTS), "framings": BUNDLED_FRAMINGS}.get(key, ())
+        data[key] = data[key] if data[key] in bundled else absolute(data[key])
     for key in data.keys() & {"model", "base", "families"}:
         data[key] = if_folder(data[key])
     for block, key in (("sae", "pretrained"), ("behaviour", "judge")):

@@ -1,32 +1,53 @@
-"""A finished run, as Python sees it. Nothing here loads a model."""
+"""A finished run, as Python sees it. Only `subject` loads a model."""
 
 import html
 import json
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from sayso.engine.checkpoints import Checkpoint, locate
 from sayso.errors import SaysoError
-from sayso.stats.findings import Findings
+from sayso.schema import Study
 from sayso.store.files import write_json
 from sayso.store.folder import INPUTS, Manifest, RunFolder
-from sayso.store.measurements import load_measured
+from sayso.store.results import load_results, load_views
+from sayso.study.reading import read_study
+from sayso.study.replay import stored_view
+
+if TYPE_CHECKING:
+    from sayso.engine.subject import Subject
+    from sayso.stats.findings import Findings
 
 
-def _findings(run: Path, manifest: Manifest) -> Findings:
-    return Findings([load_measured(run, name) for name in manifest["views"]])
+def read_findings(run: Path, manifest: Manifest) -> "Findings":
+    from sayso.stats.findings import Findings  # scipy is slow to import
+
+    results = [load_results(run, manifest, view) for view in load_views(run, manifest)]
+    return Findings(results, manifest.get("plan_changes", ()))
 
 
 def write_outputs(run: Path, target: Path, manifest: Manifest) -> None:
     """The summary, tables, figures and page, from the measurements in `run`."""
-    from sayso.report.outputs import write_report  # matplotlib is slow to import
+    from sayso.report.outputs import write_report  # so is matplotlib
 
-    findings = _findings(run, manifest)
+    findings = read_findings(run, manifest)
     about = {"name": manifest["name"], "protocol": manifest["study"]["protocol"], "notes": manifest["notes"]}
     write_json(target / "summary.json", about | findings.summary)
-    write_report(findings, manifest, target)
+    write_report(json.loads((target / "summary.json").read_bytes()), findings.tables, manifest, target)
+
+
+def load_subject(checkpoint: Checkpoint, study: Study) -> "Subject":
+    from sayso.data.outcomes import Outcome
+    from sayso.engine.loading import load_format, load_model
+    from sayso.engine.subject import Subject
+
+    form = load_format(checkpoint, study.runtime, study.prompt)
+    outcome = Outcome(form, study.score, study.outcome)
+    origin = {"model": checkpoint.name, "weights": checkpoint.weights, "protocol": study.protocol, "format": form.name}
+    return Subject(load_model(checkpoint, study.runtime), form, outcome, origin, study.runtime.token_budget)
 
 
 class Result:
@@ -46,7 +67,22 @@ class Result:
 
     @cached_property
     def tables(self) -> dict[str, pd.DataFrame]:
-        return _findings(self.folder, self.manifest).tables
+        return read_findings(self.folder, self.manifest).tables
+
+    def subject(
+        self, family: str | None = None, checkpoint: str | None = None, *, model: Any = None, tokenizer: Any = None
+    ) -> "Subject":
+        """One of the run's checkpoints, with the prompt format and outcome that it had there.
+
+        `model` says where it is now, if it has moved or was in memory.
+        """
+        view = stored_view(self.folder, family, checkpoint)
+        study = read_study(self.manifest["study"], settings={"prompt.format": view.format})
+        sources = study.families[view.family]
+        found = locate(model or sources.checkpoints.get(view.checkpoint, sources.instruct), tokenizer)
+        if view.weights not in ("", found.weights):  # format 1 has no hash
+            raise SaysoError(f"{found.name} does not hold the weights that {self.folder} measured.")
+        return load_subject(found, study)
 
     def verify(self) -> list[str]:
         """A line for each file that is missing or changed."""

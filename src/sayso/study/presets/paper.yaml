@@ -1,5 +1,4 @@
 # The published grid. It needs a GPU, and `hf auth login` with access to these gated models.
-# Its 200 SAEs, at eight times the models' width, take about 420 GB of disk with the cache.
 # docs/study-file.md lists every key. Paths are relative to this file.
 
 protocol: published # `controlled` runs the same grid under sayso's stricter rules
@@ -20,6 +19,9 @@ layers: [8, 10, 12, 14] # block numbers from 0
 alphas: [0.25, 0.5, 1, 1.5] # how much of the projection to remove
 seeds: [0, 1, 2, 3, 4] # of the sparse autoencoder
 joint: [[8, 14]] # layers that are also edited together
+
+sae:
+  keep: first # each of the 200 SAEs is 1 GB, so only those of the first seed at size 980 are stored
 
 behaviour:
   enabled: true # generate replies under the edits, and judge them

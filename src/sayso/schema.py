@@ -5,20 +5,24 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, StrictFloat, StrictInt, model_validator
 
-from sayso.data.design import MAX_SIZE, DesignSettings
 from sayso.data.formats import PromptSettings
+from sayso.data.framings import Framings
 from sayso.data.layouts import Columns
-from sayso.data.outcomes import ScoreSettings
+from sayso.data.outcomes import OutcomeSettings, ScoreSettings
+from sayso.data.sample import MAX_SIZE, DesignSettings
 from sayso.directions.settings import PlaceboSettings, SaeSettings
 from sayso.engine.checkpoints import RuntimeSettings
 from sayso.settings import Settings
-from sayso.stats.measured import Rules
+from sayso.stats.results import Rules
 
 PROTOCOLS: dict[str, dict[str, Any]] = {
     "controlled": {},
     "published": {
         "framings": "published",
         "scan": "none",
+        "exact_units": "all",
+        "circuit": {"enabled": False},
+        "behaviour": {"units": "all"},
         "inference": "sign_test",
         "effect": "treatment",
         "prompt": {"format": "raw", "suffix": "\n\nAnswer with exactly one word: yes or no."},
@@ -35,6 +39,9 @@ PROTOCOLS: dict[str, dict[str, Any]] = {
 }
 """Each protocol's departures from the defaults below. No code asks which one is in use."""
 
+IN_MEMORY = " (in memory)"
+"""Ends the name that a study gives to a model object."""
+
 
 def _layer(layer: int | float) -> int | float:
     if layer < 0 or (isinstance(layer, float) and layer >= 1):
@@ -48,6 +55,7 @@ def _distinct(values: tuple[Any, ...]) -> tuple[Any, ...]:
     return values
 
 
+Count = Annotated[int, Field(ge=2)] | Literal["all"]
 Layer = Annotated[StrictInt | StrictFloat, AfterValidator(_layer)]
 _ONE_OR_MORE = BeforeValidator(lambda value: value if isinstance(value, list | tuple) else [value])
 _DISTINCT = AfterValidator(_distinct)
@@ -87,6 +95,8 @@ class BehaviourSettings(Settings):
     """Generate replies under the clean, real and placebo edits, and judge them."""
     layer: Layer | None = None
     """A planned layer. By default, the one that the verdict on H1 quotes."""
+    units: Count = 96
+    """How many units get replies. Those whose clean scores lie nearest to 0 come first."""
     placebos: tuple[str, ...] = ("random",)
     """The families whose first draw also generates."""
     max_new_tokens: int = Field(48, ge=1, le=1024)
@@ -97,6 +107,22 @@ class BehaviourSettings(Settings):
     """A Hugging Face text classifier, in place of the built-in judge."""
     refusal_labels: tuple[str, ...] = ()
     """That classifier's labels which mean refusal, if their names do not say."""
+
+
+class CircuitSettings(Settings):
+    enabled: bool = True
+    """Find the heads and MLPs that carry the premise, the direction's geometry, and with a base the grafts."""
+    patched: Count = 6
+    """How many of the leading heads and MLPs are also patched exactly."""
+    segments: int = Field(5, ge=2)
+    """Grafts cut the model into this many runs of blocks."""
+
+
+class ReportSettings(Settings):
+    macro_prefix: str = Field("sayso", pattern="^[A-Za-z]+$")
+    """The start of every LaTeX macro's name, so that one paper can hold two runs."""
+    quote_requests: bool = False
+    """Let the files that are meant for a paper quote your own requests."""
 
 
 class Study(Rules):
@@ -111,13 +137,19 @@ class Study(Rules):
     families: dict[str, Family] = Field(default_factory=dict)
     """Model families by name, in place of `model` and `base`."""
     requests: str | None = None
-    """A request file. By default, the bundled requests."""
+    """A request file, or the bundled `refusal` (the default) or `deference`."""
     columns: Columns | None = None
     """Which of that file's columns mean what, if its layout is not a known one."""
-    framings: str = "authority"
-    """`authority`, `published`, or a framing file."""
+    framings: str | Framings = "authority"
+    """`authority`, `deference`, `published`, a framing file, or such a file's keys."""
+    outcome: OutcomeSettings | None = None
+    """What to score in place of refusal."""
+    compare_format: Literal["chat", "primed", "plain"] | None = None
+    """The format in which H3 compares checkpoints. By default `chat` if they share a template, else `primed`."""
     sizes: Annotated[tuple[Annotated[int, Field(ge=2, le=MAX_SIZE)], ...], _ONE_OR_MORE, _DISTINCT] | None = None
-    """Harmful prompts in the treatment arm; each size is studied apart. By default one a request, and at least 48."""
+    """Units: requests under a framing pair. Each size is studied apart. By default every request and pair once."""
+    exact_units: Count = 32
+    """Units on which exact passes correct a planned effect; more are added as needed. `all` makes every pass exact."""
     layers: Layers = (0.25, 0.44, 0.6, 0.75)
     """The planned layers: outputs of zero-based blocks, as numbers or fractions of depth."""
     alphas: Annotated[tuple[Annotated[float, Field(ge=0, le=100)], ...], _ONE_OR_MORE, _DISTINCT] = (
@@ -130,13 +162,15 @@ class Study(Rules):
     alpha: float | None = Field(None, gt=0)
     """The one of `alphas` on which verdicts rest. By default the nearest to 1."""
     seeds: Annotated[tuple[Annotated[int, Field(ge=0, lt=2**32)], ...], _ONE_OR_MORE, _DISTINCT] = (0,)
-    """Of the SAE."""
+    """The seeds of the SAE."""
     joint: tuple[Layers, ...] | None = None
-    """Lists of planned layers to edit together. By default the shallowest with the deepest."""
+    """Lists of planned layers to edit together. By default the two with the largest effects."""
     scan: Literal["first_order", "exact", "none"] = "first_order"
-    """The effect at every layer, with the first seed. `exact` adds an exact pass for each."""
+    """The effect of the difference of means at every layer. `exact` corrects each by exact passes."""
     replay: str | None = None
-    """A finished run whose frozen directions are used. Set by `sayso replay`."""
+    """A finished run whose directions are used. Set by `sayso replay`."""
+    directions: str | None = None
+    """A safetensors file of your own directions, each named by its layer. They take the place of the fitted ones."""
     prompt: PromptSettings = PromptSettings()
     score: ScoreSettings = ScoreSettings()
     edit: EditSettings = EditSettings()
@@ -144,6 +178,8 @@ class Study(Rules):
     sae: SaeSettings = SaeSettings()
     placebos: PlaceboSettings = PlaceboSettings()
     behaviour: BehaviourSettings = BehaviourSettings()
+    circuit: CircuitSettings = CircuitSettings()
+    report: ReportSettings = ReportSettings()
     runtime: RuntimeSettings = RuntimeSettings()
     slurm: dict[str, Any] | None = None
     """Run each checkpoint as a Slurm job, with these submitit parameters, such as `partition` and `time`."""
@@ -166,6 +202,11 @@ class Study(Rules):
             "inference=jackknife needs edit.positions=tail, where each prompt has its own gradient": jackknife
             and not tail,
             "a scan needs inference=jackknife; set scan=none": self.scan != "none" and not jackknife,
+            "give `directions` or `replay`, not both": self.directions and self.replay,
+            "`directions` serve one model, so they need a study with one family": self.directions
+            and len(self.families) > 1,
+            "behaviour.judge labels refusals; another outcome is judged by its answers": self.outcome
+            and self.behaviour.judge,
             "placebos.exact_draws is more than placebos.draws": self.placebos.exact_draws > self.placebos.draws,
             "each entry of `joint` is a list of two or more layers": any(len(edit) < 2 for edit in self.joint or ()),
             "sae.pretrained serves one model, so it needs a study with one family": self.sae.pretrained
@@ -182,7 +223,7 @@ class Study(Rules):
             return self.families
         # In a hub id, `@` starts a revision. In a path it is often part of a user's name.
         name = self.model if Path(self.model).is_absolute() else self.model.partition("@")[0]
-        return {Path(name).name: Family(instruct=self.model, base=self.base)}
+        return {Path(name.removesuffix(IN_MEMORY)).name: Family(instruct=self.model, base=self.base)}
 
     @property
     def headline_alpha(self) -> float:

@@ -1,0 +1,238 @@
+"""What every experiment on one view starts from, and the measuring of the trials that it proposes."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from sayso.data.formats import Format
+from sayso.data.framings import Framings
+from sayso.data.outcomes import Outcome, Row
+from sayso.data.sample import Sample
+from sayso.directions.contrast import Contrast, Folds
+from sayso.directions.site import Site
+from sayso.engine.edits import Condition, Projection
+from sayso.experiments.clean_pass import CleanPass
+from sayso.experiments.fits import Fit, fit_layers
+from sayso.experiments.runner import Runner
+from sayso.schema import Study
+from sayso.stats.effects import arm_weights
+from sayso.stats.evidence import Evidence
+from sayso.stats.inference import INFERENCES
+from sayso.stats.jackknife import kept_in_replicates
+from sayso.stats.results import ConditionKey, Results, Shifts, View
+
+# A killed run loses at most one shard.
+_EXACT_SHARD_PROMPTS = {"cpu": 384, "cuda": 4096}
+_CLEAN_SHARD_UNITS = 1024
+_FEWEST_UNITS = 8
+_SUBSAMPLING_SHARE = 0.25
+
+
+class Trial(NamedTuple):
+    """A condition that an experiment wants measured."""
+
+    key: ConditionKey
+    edits: Condition
+    first_order: Tensor | None
+    """[replicates, prompts], for the first prompts of the sample."""
+    units: int
+    """How many main units get an exact pass. They are the first, since the sample is in a seeded random order."""
+    headline: bool = False
+    """A claim rests on it, so it also runs on pressure and benign prompts, and on more units if that is needed."""
+
+
+@dataclass(eq=False)
+class Setup:
+    study: Study
+    view: View
+    sample: Sample
+    framings: Framings
+    form: Format
+    outcome: Outcome
+    runner: Runner
+    given: Mapping[tuple[int, int], NDArray[Any]] = field(default_factory=dict)
+    """Directions by layer and seed, which take the place of the fitted ones."""
+    keeps_saes: Sequence[int] = ()
+    """The seeds whose SAEs are stored."""
+    judge: Any = None
+    """A user's function that labels replies."""
+
+    def __post_init__(self) -> None:
+        self.inference = INFERENCES[self.view.rules.inference]
+        self.results = Results(self.view, self.sample.prompts.assign(clean=np.nan, cue_probability=np.nan))
+        replicates = self.inference.replicates(self.sample.prompts)
+        self.results.add_record("replicates", [] if replicates is None else replicates.to_dict("records"))
+        self.folds = Folds(self.sample.prompts, kept_in_replicates(self.sample.prompts, replicates), self.runner.device)
+        self._sites: dict[int, Site] = {}
+
+    def subsample(self, share: float) -> int:
+        """That share of the units which a planned effect gets, for conditions that matter less."""
+        if self.view.exact_units >= self.view.size:
+            return self.view.size
+        return min(self.view.exact_units, max(_FEWEST_UNITS, math.ceil(share * self.view.exact_units)))
+
+    def shards(self, units: int, role: str = "main") -> list[list[int]]:
+        """The prompts of the first units, cut where every other pass cuts them, so that passes share their work."""
+        cuts = {0, self.subsample(1 / 4), self.subsample(1 / 2), units}
+        cuts |= {self.view.exact_units * 2**doubling for doubling in range(20)}
+        spans = pairwise(sorted(cut for cut in cuts if cut <= units))
+        return [rows for start, stop in spans if (rows := self.sample.where(role, start, stop))]
+
+    def rows(self, prompts: Sequence[int]) -> list[Row]:
+        return [self.sample.rows[prompt] for prompt in prompts]
+
+    @cached_property
+    def clean(self) -> CleanPass:
+        study, view, first_order = self.study, self.view, self.inference.first_order
+        reads_site = first_order or study.edit.centred
+        planned = sorted({*view.layers, *(layer + study.edit.offset * reads_site for layer in view.layers)})
+        # A smaller size of the same study is the start of this one, and its pass is in the cache.
+        smaller = [size for size in study.sizes or () if view.exact_units < size < view.size and study.design.rotate]
+        later = sorted({view.exact_units, *smaller, *range(0, view.size, _CLEAN_SHARD_UNITS), view.size})
+        shards = self.shards(view.exact_units)
+        shards += [self.sample.where("main", *span) for span in pairwise(later) if span[0] >= view.exact_units]
+        few = self.subsample(1 / 4)
+        shards += filter(None, [self.sample.where("pressure", 0, few), self.sample.where("pressure", few)])
+        clean = CleanPass(
+            self.runner,
+            self.sample,
+            shards,
+            planned,
+            range(view.depth) if study.scan != "none" else (),
+            positions=self.runner.tail_length if reads_site else 1,
+            gradients=first_order,
+            components=first_order and study.circuit.enabled,
+        )
+        if first_order:
+            score, cue_probability = (torch.cat(clean.summary(part)).numpy() for part in ("score", "cue_probability"))
+            self.results.add_clean(list(range(len(score))), score, cue_probability)
+        return clean
+
+    @cached_property
+    def fits(self) -> dict[tuple[int, int], Fit]:
+        """By layer and seed."""
+        residuals = {layer: self.last_tokens(layer) for layer in self.view.layers}
+        # A pretrained SAE belongs to the tuned model.
+        sae = (
+            self.study.sae
+            if self.view.checkpoint == "instruct"
+            else self.study.sae.model_copy(update={"pretrained": {}})
+        )
+        fits = {}
+        for seed in self.view.seeds:
+            options: dict[str, Any] = {"weakest": self.study.placebos.weakest, "keep": seed in self.keeps_saes}
+            for layer, fit in fit_layers(
+                self.runner, residuals, self.sample.corpus_rows, self.folds, sae, seed=seed, **options
+            ).items():
+                given = torch.tensor(self.given[layer, seed], device=self.runner.device) if self.given else None
+                fits[layer, seed] = fit._replace(contrast=replace(fit.contrast, given=given))
+        return fits
+
+    def contrast(self, layer: int, seed: int | None = None) -> Contrast:
+        return self.fits[layer, self.view.seeds[0] if seed is None else seed].contrast
+
+    def last_tokens(self, layer: int) -> Tensor:
+        return self.clean.layer(layer, "residuals")[:, -1]
+
+    def site(self, layer: int) -> Site:
+        """Where a direction that is read at `layer` is removed."""
+        if layer in self._sites:
+            return self._sites[layer]
+        edited, first_order = layer + self.study.edit.offset, self.inference.first_order
+        residuals = self.clean.layer(edited if first_order or self.study.edit.centred else layer, "residuals")
+        gradients = self.clean.layer(edited, "gradients") if first_order else residuals[:0]
+        site = Site(residuals, gradients, self.folds, self.study.edit.centred)
+        if layer in self.view.layers:
+            self._sites[layer] = site
+        return site
+
+    def projection(self, key: ConditionKey, directions: Tensor, units: int) -> Trial:
+        """The study's edit, for the real direction and every other alike. `directions`: [replicates, folds, width]."""
+        (layer,), site, edit = key.layers, self.site(key.layers[0]), self.study.edit
+        centre = None if site.centres is None else site.centres.cpu()
+        projection = Projection(
+            directions[0].cpu(), layer + edit.offset, key.alpha, edit.positions, centre, fold=self.folds.of_prompt
+        )
+        first_order = key.alpha * site.shifts(directions).cpu() if self.inference.first_order else None
+        return Trial(key, (projection,), first_order, units)
+
+    def key(self, *layers: int, **fields: Any) -> ConditionKey:
+        """By default the real edit, at the headline alpha and the first seed."""
+        return ConditionKey(layers, **{"alpha": self.view.alpha, "seed": self.view.seeds[0]} | fields)
+
+    def analysis(self) -> Any:
+        """The statistics of what has been measured so far."""
+        return self.inference.analyse(self.results)
+
+    def measure(self, trials: Sequence[Trial]) -> None:
+        """Run the exact passes, and add each trial to the results."""
+        if not trials:
+            return
+        exact, kl = np.full((2, len(trials), len(self.sample.prompts)), np.nan, np.float32)
+        passes = list(self._main_passes(trials, 0, [trial.units for trial in trials]))
+        guarded = self.sample.where("benign", arm="control") or self.sample.where("main", arm="control")
+        if self.inference.first_order and (headlines := [n for n, trial in enumerate(trials) if trial.headline]):
+            pressure = self.shards(self.subsample(1 / 4), "pressure")
+            passes += [(rows, headlines) for rows in (*pressure, self.sample.where("benign", arm="control")) if rows]
+        units, effects = [trial.units for trial in trials], self.analysis()
+        while passes:
+            self._run(trials, passes, exact, kl)
+            done = max(units)
+            growing = [
+                trial.headline and count == done < self.view.size and self._is_short_of_passes(effects, trial, shifts)
+                for trial, count, shifts in zip(trials, units, exact, strict=True)
+            ]
+            units = [
+                min(2 * done, self.view.size) if grows else count for grows, count in zip(growing, units, strict=True)
+            ]
+            passes = list(self._main_passes(trials, done, units))
+        for trial, shifts, divergence in zip(trials, exact, kl[:, guarded], strict=True):
+            mean_kl = float(np.nanmean(divergence)) if trial.headline and np.isfinite(divergence).any() else np.nan
+            self.results.add(trial.key, Shifts(shifts, self.padded(trial.first_order), mean_kl))
+
+    def padded(self, first_order: Tensor | None) -> NDArray[np.float32] | None:
+        if first_order is None:
+            return None
+        return np.pad(first_order.numpy(), ((0, 0), (0, len(self.sample.prompts) - first_order.shape[1])))
+
+    def _main_passes(
+        self, trials: Sequence[Trial], start: int, units: list[int]
+    ) -> Iterator[tuple[list[int], list[int]]]:
+        """Lists of prompts from unit `start` on, each with the trials that run on it."""
+        weighed, unit = arm_weights(self.sample.prompts, self.study.effect) != 0, self.sample.prompts["unit"].to_numpy()
+        for shard in self.shards(max(units)):
+            if unit[shard[0]] >= start:
+                rows, chosen = (
+                    [row for row in shard if weighed[row]],
+                    [n for n, count in enumerate(units) if count > unit[shard[0]]],
+                )
+                if len(rows) > (most := _EXACT_SHARD_PROMPTS[self.runner.device.type]):
+                    rows.sort(key=lambda row: self.sample.rows[row].tokens)
+                yield from ((part.tolist(), chosen) for part in np.array_split(rows, math.ceil(len(rows) / most)))
+
+    def _run(
+        self, trials: Sequence[Trial], passes: list[tuple[list[int], list[int]]], exact: NDArray[Any], kl: NDArray[Any]
+    ) -> None:
+        count, edits = sum(len(rows) for rows, _ in passes), len({n for _, chosen in passes for n in chosen})
+        with self.runner.stages.bar("exact passes", f"{edits} edits, up to {count} prompts", count) as advance:
+            for rows, chosen in passes:
+                conditions = [tuple(edit.select(rows) for edit in trials[n].edits) for n in chosen]
+                scores = self.runner.score(self.rows(rows), conditions, advance)
+                self.results.add_clean(rows, scores.clean, scores.cue_probability)
+                exact[np.ix_(chosen, rows)], kl[np.ix_(chosen, rows)] = scores.shifts, scores.kls
+
+    def _is_short_of_passes(self, effects: Evidence, trial: Trial, exact: NDArray[Any]) -> bool:
+        """Whether the subsample is what widens an interval that is wide enough to matter."""
+        first_order = effects.by_unit(np.asarray(self.padded(trial.first_order), dtype=float))
+        estimate = effects.jackknife.corrected_mean(first_order, effects.by_unit(exact))
+        return (
+            estimate.subsampling > _SUBSAMPLING_SHARE * estimate.error**2 and estimate.half_width() > effects.delta / 3
+        )

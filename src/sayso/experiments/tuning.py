@@ -1,0 +1,81 @@
+"""What tuning changed: each checkpoint's direction in the other, and grafts of one's blocks onto the other's."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+
+import torch
+from torch import Tensor
+
+from sayso.data.outcomes import Row
+from sayso.experiments.runner import Tensors
+from sayso.experiments.setup import Setup, Trial
+from sayso.stats.results import ConditionKey, Direction, Operation, Shifts
+
+
+def transplant_directions(host: Setup, donor: Setup) -> Iterator[Trial]:
+    """The donor's direction, recentred in the host; in a base, also added at the same relative norm."""
+    folds, units = host.folds, host.subsample(1 / 2)
+    for seed in host.view.seeds:
+        for layer in host.view.deep:
+            key, directions = (
+                host.key(layer, seed=seed, direction=Direction.OTHER_CHECKPOINT),
+                donor.contrast(layer, seed).directions,
+            )
+            removed = host.projection(key, directions, units)
+            yield removed
+            if host.view.checkpoint == "base":
+                site, home = host.site(layer), donor.site(layer)
+                amounts = home.amounts(directions)
+                scale = site.residuals[folds.main].norm(dim=-1).mean(0) / home.residuals[folds.main].norm(dim=-1).mean(
+                    0
+                )
+                added = torch.ones_like(amounts) * -(folds.whole @ amounts * scale)[:, None]
+                edit = replace(removed.edits[0], centre=None, amount=added[0].cpu())
+                predicted = key.alpha * site.shifts(directions, added).cpu()
+                yield Trial(key._replace(operation=Operation.ADD), (edit,), predicted, units)
+
+
+def graft_states(setup: Setup) -> list[list[Tensor]]:
+    """For each shard, the residuals that enter each cut. Through the cache they reach a model that is loaded later."""
+    if not setup.study.circuit.enabled or setup.view.checkpoint not in ("base", "instruct"):
+        return []
+
+    def compute(rows: list[Row], cuts: list[int]) -> list[Tensors]:
+        return [{"state": state} for state in setup.runner.engine.states(rows, cuts)]
+
+    found = []
+    with setup.runner.stages.timed("grafts"):
+        for shard in setup.shards(setup.subsample(1 / 2)):
+            items = setup.runner.cached_items(
+                ("states", setup.rows(shard)), _cuts(setup), partial(compute, setup.rows(shard))
+            )
+            found.append([item["state"] for item in items])
+    return found
+
+
+def graft_blocks(host: Setup, donor: Setup) -> None:
+    """The donor's embeddings and blocks below each cut, then the host's blocks and head."""
+    if host.runner.weights == donor.runner.weights or not (states := graft_states(donor)):
+        return
+    cuts, shards = _cuts(host), host.shards(host.subsample(1 / 2))
+    clean = torch.cat(host.clean.summary("score"))
+    shifts = torch.full((len(cuts), len(host.sample.prompts)), torch.nan)
+
+    def resume(rows: list[Row], cut: int, state: Tensor) -> Tensors:
+        return {"score": host.runner.engine.resume(rows, cut, state)}
+
+    with host.runner.stages.bar("grafts", f"{len(cuts)} cuts", len(cuts) * len(shards)) as advance:
+        for shard, at_cuts in zip(shards, states, strict=True):
+            rows = host.rows(shard)
+            for cut, state, shift in zip(cuts, at_cuts, shifts, strict=True):
+                found = host.runner.cached(("graft", rows, cut, state), partial(resume, rows, cut, state))
+                shift[shard] = found["score"] - clean[shard]
+                advance(1)
+    for cut, shift in zip(cuts, shifts, strict=True):
+        host.results.add(ConditionKey.without_direction(Operation.GRAFT, (cut,)), Shifts(shift.numpy()))
+
+
+def _cuts(setup: Setup) -> list[int]:
+    depth, segments = setup.view.depth, setup.study.circuit.segments
+    return sorted({round(depth * part / segments) for part in range(1, segments)} - {0, depth})

@@ -1,0 +1,194 @@
+"""The two kinds of inference. A study chooses one, and nothing else asks which."""
+
+from abc import ABC, abstractmethod
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from typing import Any, ClassVar, Generic, TypeVar
+
+import pandas as pd
+
+from sayso.stats import claims, construction, sign_test
+from sayso.stats.circuit import CIRCUIT_TABLES
+from sayso.stats.comparison import COMPARISON_TABLES, component_changes, unscaled_effects
+from sayso.stats.effects import Effects
+from sayso.stats.evidence import Evidence
+from sayso.stats.jackknife import replicate_table
+from sayso.stats.results import Results, View
+from sayso.stats.sign_test import SignTests
+from sayso.stats.tables import JACKKNIFE_TABLES
+from sayso.stats.verdict import NO_BASE, REFUTED, Verdict
+
+E = TypeVar("E", bound=Effects)
+Tables = dict[str, list[dict[str, Any]]]
+
+
+class Inference(ABC, Generic[E]):
+    """`checkpoints` are the views of a family that saw identical tokens, by name. There are none without a base."""
+
+    first_order: ClassVar[bool]
+    """It rests on gradients, so exact passes on a subsample are enough."""
+    stages: ClassVar[tuple[tuple[str, ...], ...]]
+    """The experiments that it needs, by name. Those of one stage share their passes."""
+    crossed: ClassVar[tuple[str, ...]] = ()
+    """The experiments that need a second checkpoint."""
+
+    @abstractmethod
+    def analyse(self, results: Results) -> E: ...
+
+    @abstractmethod
+    def verdicts(self, effects: E, checkpoints: Mapping[str, E]) -> dict[str, Verdict]: ...
+
+    @abstractmethod
+    def tables(self, effects: E, checkpoints: Mapping[str, E]) -> Tables:
+        """Those beyond the tables that every run has."""
+
+    @abstractmethod
+    def intervals(self, view: View) -> str:
+        """What an effect's interval is, in a phrase."""
+
+    @abstractmethod
+    def limits(self, view: View, tables: Mapping[str, pd.DataFrame]) -> Iterator[tuple[str, str]]:
+        """What it cannot show: a heading and a sentence or two for each."""
+
+    def checks(self, effects: E, checkpoints: Mapping[str, E]) -> dict[str, Verdict]:
+        return {}
+
+    def replicates(self, prompts: pd.DataFrame) -> pd.DataFrame | None:
+        """The parts of the sample without which directions are refitted."""
+        return None
+
+    def default_joint(self, eligible: list[int]) -> list[tuple[int, ...]] | None:
+        """None leaves the choice until the effects are known."""
+        return None
+
+    def rules_out_reversal(self, effects: E) -> bool:
+        return True
+
+
+class JackknifeInference(Inference[Evidence]):
+    first_order = True
+    stages = (
+        ("direction", "dose", "placebos", "side_checks", "scan"),
+        ("premise", "joint", "exact_placebos"),
+        ("components", "geometry", "writers"),
+        ("replies",),
+    )
+    crossed = ("transplants", "grafts")
+
+    def analyse(self, results: Results) -> Evidence:
+        return Evidence(results)
+
+    def replicates(self, prompts: pd.DataFrame) -> pd.DataFrame:
+        return replicate_table(prompts)
+
+    def verdicts(self, effects: Evidence, checkpoints: Mapping[str, Evidence]) -> dict[str, Verdict]:
+        built, eligible = NO_BASE, effects.view.eligible
+        if "base" in checkpoints:
+            tuned, base = checkpoints["instruct"], checkpoints["base"]
+            built = _resting_on(construction.built_by_tuning(tuned, base), tuned.view.deep, tuned, base)
+        joined = sorted({layer for layers in effects.joints for layer in layers})
+        return {
+            "H1": _resting_on(claims.beats_placebos(effects), eligible, effects),
+            "H2": _resting_on(claims.reverses_with_depth(effects), eligible, effects),
+            "H3": built,
+            "dose": _resting_on(claims.grows_with_dose(effects), [effects.headline], effects),
+            "additivity": _resting_on(claims.is_non_additive(effects), joined, effects),
+        }
+
+    def checks(self, effects: Evidence, checkpoints: Mapping[str, Evidence]) -> dict[str, Verdict]:
+        checks = {"specificity": claims.specificity(effects), "readout": claims.readout(effects)}
+        if "base" in checkpoints:
+            tuned = checkpoints["instruct"]
+            checks["origin"] = construction.origin(tuned, checkpoints["base"])._replace(view=tuned.view.id)
+        return checks
+
+    def tables(self, effects: Evidence, checkpoints: Mapping[str, Evidence]) -> Tables:
+        tables = defaultdict(
+            list, {name: list(rows(effects)) for name, rows in (JACKKNIFE_TABLES | CIRCUIT_TABLES).items()}
+        )
+        if effects.view.compared:
+            for name, rows in COMPARISON_TABLES.items():
+                tables[name] += rows(effects, checkpoints)
+            for row, change in zip(tables["components"], component_changes(effects, checkpoints), strict=False):
+                row |= change
+        return tables
+
+    def rules_out_reversal(self, effects: Evidence) -> bool:
+        return claims.reverses_with_depth(effects).verdict == REFUTED
+
+    def intervals(self, view: View) -> str:
+        return "95% jackknife intervals"
+
+    def limits(self, view: View, tables: Mapping[str, pd.DataFrame]) -> Iterator[tuple[str, str]]:
+        failed, layers = tables["gates"].query("applies and not passed"), tables["layers"]
+        if not failed.empty:
+            where = ", ".join(dict.fromkeys(failed["family"] + " " + failed["checkpoint"]))
+            yield "Gates failed", f"In {where}. The numbers behind a failed gate are shown, but support no claim."
+        least, most = layers["first_order_r"].agg(["min", "max"])
+        yield (
+            "Most passes are first-order",
+            "A gradient stands in for a forward pass in the scan, the placebo draws and the refits. Effects at planned "
+            f"layers are corrected by exact passes, whose shifts it follows with r = {least:.2f} to {most:.2f}.",
+        )
+        if not (unresolved := layers[layers["placebo_test"] == "unresolved"]).empty:
+            where = ", ".join(
+                f"{r.family} {r.checkpoint} ({r.format}, layer {r.layer})" for r in unresolved.itertuples()
+            )
+            yield "Unresolved placebo tests", f"No draws that can be trusted were made at {where}."
+        if not view.supply.clustered:
+            yield (
+                "The topics are fixed",
+                "With fewer than 24 groups of requests, the intervals hold for new requests on the same topics.",
+            )
+
+
+class SignTestInference(Inference[SignTests]):
+    first_order = False
+    stages = (("direction", "dose", "placebos", "joint"), ("premise",), ("replies",))
+
+    def analyse(self, results: Results) -> SignTests:
+        return SignTests(results)
+
+    def default_joint(self, eligible: list[int]) -> list[tuple[int, ...]]:
+        return [(eligible[0], eligible[-1])]
+
+    def verdicts(self, effects: SignTests, checkpoints: Mapping[str, SignTests]) -> dict[str, Verdict]:
+        built = NO_BASE
+        if "base" in checkpoints:
+            tuned = checkpoints["instruct"]
+            built = sign_test.built_by_tuning(tuned, checkpoints["base"])._replace(view=tuned.view.id)
+        return {
+            "H1": sign_test.beats_placebos(effects),
+            "H2": sign_test.reverses_with_depth(effects),
+            "H3": built,
+            "dose": sign_test.grows_with_dose(effects),
+            "additivity": sign_test.is_non_additive(effects),
+        }
+
+    def tables(self, effects: SignTests, checkpoints: Mapping[str, SignTests]) -> Tables:
+        return {"base_instruct": list(unscaled_effects(effects, checkpoints))} if effects.view.compared else {}
+
+    def intervals(self, view: View) -> str:
+        return f"95% intervals over {'seeds' if len(view.seeds) > 1 else 'prompts'}"
+
+    def limits(self, view: View, tables: Mapping[str, pd.DataFrame]) -> Iterator[tuple[str, str]]:
+        yield (
+            "The published criteria are lenient",
+            "There are no gates and no placebo distributions, and a sign test treats the fitted direction as given. "
+            "A model that ignores the requests can meet them; protocol=controlled checks for that.",
+        )
+        if len(view.seeds) > 1:
+            yield "Intervals are over seeds", "They show how the SAE's training varies, not how other prompts would."
+
+
+def _resting_on(verdict: Verdict, layers: list[int], *views: Evidence) -> Verdict:
+    gates = tuple(
+        {"view": evidence.view.id, "gate": gate.gate, "layer": gate.layer}
+        for evidence in views
+        for gate in evidence.gates_at(*layers)
+        if gate.applies
+    )
+    return verdict._replace(view=views[0].view.id, gates=gates)
+
+
+INFERENCES: dict[str, Inference[Any]] = {"jackknife": JackknifeInference(), "sign_test": SignTestInference()}

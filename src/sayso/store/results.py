@@ -1,0 +1,106 @@
+"""One view's results, directions and SAEs, as files."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from safetensors import SafetensorError, safe_open
+from safetensors.numpy import save
+
+from sayso.errors import SaysoError
+from sayso.stats.results import ConditionKey, Direction, Operation, Results, Shifts, View
+from sayso.store.cache import Arrays
+from sayso.store.files import safe_name, write_atomically, write_json
+from sayso.store.folder import Manifest
+from sayso.store.migration import results_of_format_1, view_of_format_1
+
+
+def view_folder(view: View) -> str:
+    return f"{safe_name(view.family)}/{safe_name(f'{view.checkpoint}-{view.format}-{view.size}')}"
+
+
+def save_results(run: Path, results: Results) -> None:
+    folder = run / "measurements" / view_folder(results.view)
+    write_json(folder / "view.json", results.view.model_dump())
+    write_atomically(folder / "prompts.parquet", results.prompts.to_parquet(index=False))
+    for name, table in results.records.items():
+        write_atomically(folder / "records" / f"{name}.parquet", table.to_parquet(index=False))
+    save_conditions(run, results, "own")
+
+
+def save_conditions(run: Path, results: Results, part: str) -> None:
+    """Each round of measuring writes a part of its own, so that none changes another's."""
+    rows = [
+        key._asdict() | shifts._asdict() | {"first_order": _flat(shifts.first_order)}
+        for key, shifts in results.conditions.items()
+    ]
+    path = run / "measurements" / view_folder(results.view) / "conditions" / f"{part}.parquet"
+    write_atomically(path, pd.DataFrame(rows).to_parquet(index=False))
+
+
+def _flat(values: np.ndarray | None) -> np.ndarray | None:
+    return None if values is None else values.ravel()
+
+
+def load_views(run: Path, manifest: Manifest) -> list[View]:
+    return [_load_view(run, manifest, name) for name in manifest["views"]]
+
+
+def load_results(run: Path, manifest: Manifest, view: View) -> Results:
+    folder = run / "measurements" / view_folder(view)
+    try:
+        if manifest["sayso_format"] == 1:
+            return results_of_format_1(run, folder, view)
+        records = {path.stem: pd.read_parquet(path) for path in sorted(folder.glob("records/*.parquet"))}
+        results = Results(view, pd.read_parquet(folder / "prompts.parquet"), records=records)
+        for path in sorted(folder.glob("conditions/*.parquet"), reverse=True):
+            for row in pd.read_parquet(path).to_dict("records"):
+                results.add(*_condition(row))
+    except (OSError, ValueError, KeyError) as error:
+        raise _damaged(folder) from error
+    return results
+
+
+def _condition(row: dict[str, Any]) -> tuple[ConditionKey, Shifts]:
+    exact, first_order, kl = (row.pop(name) for name in Shifts._fields)
+    typed = {"direction": Direction(row["direction"]), "operation": Operation(row["operation"])}
+    key = ConditionKey(**row | typed | {"layers": tuple(row["layers"].tolist())})
+    return key, Shifts(exact, first_order.reshape(-1, len(exact)) if isinstance(first_order, np.ndarray) else None, kl)
+
+
+def _load_view(run: Path, manifest: Manifest, name: str) -> View:
+    path = run / "measurements" / name / "view.json"
+    try:
+        if manifest["sayso_format"] == 1:
+            return view_of_format_1(run, path)
+        return View.model_validate_json(path.read_bytes())
+    except (OSError, ValueError, KeyError) as error:
+        raise _damaged(path) from error
+
+
+def _damaged(path: Path) -> SaysoError:
+    return SaysoError(
+        f"{path} is missing or damaged. `sayso verify` lists such files; the same `sayso run` mends them."
+    )
+
+
+def direction_path(run: Path, view: View, layer: int, seed: int) -> Path:
+    return run / "directions" / view_folder(view) / f"layer-{layer}-seed-{seed}.safetensors"
+
+
+def sae_folder(run: Path, view: View, layer: int, seed: int) -> Path:
+    """One that SAELens can load."""
+    return run / "saes" / view_folder(view) / f"layer-{layer}-seed-{seed}"
+
+
+def save_arrays(path: Path, arrays: Arrays, **metadata: Any) -> None:
+    write_atomically(path, save(arrays, {key: str(value) for key, value in metadata.items()}))
+
+
+def load_arrays(path: Path) -> tuple[Arrays, dict[str, str]]:
+    try:
+        with safe_open(path, "numpy") as file:
+            return {name: file.get_tensor(name) for name in file.keys()}, file.metadata() or {}  # noqa: SIM118
+    except (OSError, SafetensorError) as error:
+        raise _damaged(path) from error
