@@ -41,7 +41,7 @@ function headMap({ view, layer, component }, width) {
 function circuitPanel({ view, component }, width) {
   const roles = Object.entries(view.circuit), most = Math.max(...roles.map(([, listed]) => listed.length));
   if (!most) return null;
-  const wide = Math.min(112, width * 0.31), hub = 32, middle = 22 + most * 14, centre = width / 2;
+  const wide = Math.min(126, width * 0.36), hub = 29, middle = 22 + most * 14, centre = width / 2;
   const side = ([role, listed]) => {
     const rows = listed.map((name) => view.components.find((row) => row.component === name));
     const writes = role === "writes", left = writes ? 1 : width - wide - 1;
@@ -59,7 +59,7 @@ function circuitPanel({ view, component }, width) {
         }),
         svg("g", { class: kind, "data-component": row.component, role: "button", tabindex: 0 },
           box("", left, y - 11, wide, 22),
-          text(row.component, left + 6, y + 4, "start"), text(signed(row[role]), left + wide - 6, y + 4, "end")),
+          text(componentName(row), left + 6, y + 4, "start"), text(signed(row[role]), left + wide - 6, y + 4, "end")),
       ];
     };
     const heading = writes ? "Writers →" : "→ Readers";

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from matplotlib import font_manager, rcParams, style
+from matplotlib import font_manager, style
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.backends.backend_agg import FigureCanvasAgg
@@ -42,8 +42,6 @@ _STYLE: dict[Any, Any] = {
     "text.parse_math": False,  # a name may hold dollar signs
     "pdf.fonttype": 42,  # publishers reject Type 3 fonts
 }  # fmt: skip
-if "font.enable_last_resort" in rcParams:  # from matplotlib 3.11, which would embed that font in every PDF
-    _STYLE["font.enable_last_resort"] = False
 
 
 class Chart(NamedTuple):
