@@ -10,7 +10,8 @@ function headMap({ view, layer, component }, width) {
     .reduce((most, row) => Math.max(most, Math.abs(row.effect)), 0) || 1;
   const x = layerScale(view, width), step = x(1) - x(0);
   const top = 22, tall = Math.max(4, Math.min(14, 224 / heads)), mlps = top + heads * tall + 5, bottom = mlps + 14;
-  const place = (row) => [x(row.layer - 0.5), ...(row.head == null ? [mlps, step, 14] : [top + row.head * tall, step, tall])];
+  const place = (row) =>
+    [x(row.layer - 0.5), ...(row.head == null ? [mlps, step, 14] : [top + row.head * tall, step, tall])];
   const cell = (row) => {
     const [left, y, , height] = place(row), strength = Math.min(1, Math.abs(row.effect) / limit);
     const look = { "data-component": row.component, "fill-opacity": strength.toFixed(2) };
@@ -24,7 +25,8 @@ function headMap({ view, layer, component }, width) {
   return [
     drawing(width, bottom + 2,
       text("Each head's part in what the framing does", 0, top - 8, "start"),
-      wholeTicks(heads - 1, (heads * tall) / 22).map((head) => text(head, LEFT - 6, top + (head + 0.5) * tall + 4, "end")),
+      wholeTicks(heads - 1, (heads * tall) / 22)
+        .map((head) => text(head, LEFT - 6, top + (head + 0.5) * tall + 4, "end")),
       text("MLP", LEFT - 6, mlps + 11, "end"),
       view.components.map(cell),
       box("column", x(layer - 0.5), top, step, bottom - top),

@@ -13,20 +13,23 @@ function table(rows, columns) {
 function failedGate({ title, value, rule, advice }) {
   const shown = value == null ? "missing" : plain(value);
   const parts = `${advice.charAt(0).toUpperCase()}${advice.slice(1).replace(/\.?$/, ".")}`.split("`");
-  return html("p", {}, html("b", { class: "failed" }, `The gate “${title}” failed. `), `It is ${shown}, where the rule is ${rule}. `,
+  return html("p", {}, html("b", { class: "failed" }, `The gate “${title}” failed. `),
+    `It is ${shown}, where the rule is ${rule}. `,
     parts.map((part, i) => (i % 2 ? html("code", {}, part) : part)));
 }
 
 function headline({ view, layer }) {
   const [planned] = at(view.layers, layer), [scanned] = at(view.scan, layer);
-  const title = (...parts) => [html("small", { id: "checkpoint" }, view.title), html("h3", {}, `Layer ${layer}`, parts)];
+  const title = (...parts) =>
+    [html("small", { id: "checkpoint" }, view.title), html("h3", {}, `Layer ${layer}`, parts)];
   if (!planned && !scanned) return [...title(), sentences("No direction was measured at this layer.")];
   if (!planned) {
     return [
       ...title(html("span", { id: "first-order" }, `first-order effect ${estimate(scanned, "first_order", "band_")}`)),
       sentences(
         "A gradient gives this estimate. The layer was not planned, so it has no placebos and supports no claim.",
-        scanned.exact != null && `The exact effect is ${signed(scanned.exact)} (r = ${plain(scanned.first_order_r, 2)}).`,
+        scanned.exact != null &&
+          `The exact effect is ${signed(scanned.exact)} (r = ${plain(scanned.first_order_r, 2)}).`,
       ),
     ];
   }
@@ -104,12 +107,13 @@ const seedColumn = ["Seed", (row) => `${row.seed}`];
 
 function seedsPanel({ view, layer }, width) {
   const rows = at(view.seeds, layer);
-  return rows.length > 1 && panel("seeds", "Seeds", "The effect under each seed.", effectsTable(rows, seedColumn, width));
+  return rows.length > 1 && panel("seeds", "Seeds", "The effect under each seed.",
+    effectsTable(rows, seedColumn, width));
 }
 
 function saePanel({ view, layer }) {
   const rows = at(view.sae_health, layer);
-  const caption = "Of the sparse autoencoder that gives the direction. The cosine is with the plain difference of means.";
+  const caption = "The SAE gives the direction, whose cosine is with the plain difference of means.";
   return rows.length > 0 && panel("sae", "SAE health", caption, table(rows, [
     seedColumn,
     ["Explained", (row) => percent(row.explained_variance, 1)],
