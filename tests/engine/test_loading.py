@@ -194,7 +194,7 @@ def test_experts_can_be_offloaded_to_disk(tmp_path):
 
 def test_a_model_in_memory_is_used_as_it_is_or_through_a_twin():
     ready, training, capped = tiny_model(), tiny_model("gpt2").train(), tiny_model("gemma2")
-    capped.set_attn_implementation("sdpa")
+    capped.config._attn_implementation = "sdpa"
     assert load_model(locate(ready, tiny_tokenizer()), RUNTIME) is ready
     twins = [load_model(locate(model, tiny_tokenizer()), RUNTIME) for model in (training, capped)]
     assert (training.training, twins[0].training) == (True, False)

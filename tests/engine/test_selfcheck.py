@@ -23,7 +23,7 @@ class WrongWayBack(torch.autograd.Function):
 @pytest.mark.parametrize("dtype", [*DTYPES, torch.float16])
 @pytest.mark.parametrize("family", ["llama", "olmo2", "gemma2", "gpt2", "mixtral"])
 def test_sound_models_pass_and_are_left_alone(family, dtype):
-    for seed, layers in enumerate([1, 4, 24]):
+    for seed, layers in enumerate([1, 8]):
         model, state = tiny_model(family, layers, seed).to(dtype).requires_grad_(seed == 1), torch.get_rng_state()
         with torch.inference_mode():
             check_model(model)
@@ -33,9 +33,15 @@ def test_sound_models_pass_and_are_left_alone(family, dtype):
 
 
 @pytest.mark.parametrize("dtype", DTYPES)
-def test_a_wrong_backward_pass_is_refused(dtype):
+def test_a_deep_chaotic_model_of_experts_is_not_refused(dtype):
+    check_model(tiny_model("mixtral", 32, 1, hidden_size=64, num_local_experts=8, initializer_range=0.3).to(dtype))
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize("part", ["model", "model.layers.1"])
+def test_a_wrong_backward_pass_is_refused(dtype, part):
     model = tiny_model().to(dtype)
-    for module in model.modules():
+    for module in model.get_submodule(part).modules():
         if isinstance(module, torch.nn.Linear):
             module.register_forward_pre_hook(lambda _, args: WrongWayBack.apply(args[0]))
     with pytest.raises(SaysoError, match="do not match a finite difference"):

@@ -1,7 +1,6 @@
 """Loading a checkpoint's configuration, tokenizer and weights."""
 
 import copy
-import shutil
 import tempfile
 import weakref
 from collections.abc import Iterator
@@ -14,6 +13,7 @@ from accelerate.utils import get_max_memory
 from huggingface_hub.errors import HfHubHTTPError, LocalEntryNotFoundError
 from torch import nn
 from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForImageTextToText, AutoTokenizer
+from transformers.models.auto.modeling_auto import MODEL_FOR_CAUSAL_LM_MAPPING_NAMES
 
 from sayso.data.formats import Format, PromptSettings
 from sayso.engine.adapters import apply_adapter, without_wrapper
@@ -113,6 +113,9 @@ def _model_class(config: Any, checkpoint: Checkpoint) -> Any:
         return AutoModelForCausalLM
     if type(config) in transformers.MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING and not config.is_encoder_decoder:
         return AutoModelForImageTextToText
+    # The text half of such a model, saved alone, has a config that neither mapping lists.
+    for name in set(config.architectures or ()) & set(MODEL_FOR_CAUSAL_LM_MAPPING_NAMES.values()):
+        return getattr(transformers, name)
     raise SaysoError(f"{checkpoint.name} is a {config.model_type} model, not a causal language model.")
 
 
@@ -149,20 +152,21 @@ def _load_whole(checkpoint: Checkpoint, files: Repository, runtime: RuntimeSetti
     if isinstance(runtime.device_map, str) and device.type == "cpu":  # or a Mac's own GPU would be used
         free = get_max_memory()
         options["max_memory"] = {"cpu": free.get("cpu") or free["mps"]}
-    if runtime.device_map:  # weights that are converted on loading, such as experts, cannot stay in their files
-        options["offload_folder"] = tempfile.mkdtemp(prefix="sayso-offload-")
+    # Weights that are converted on loading, such as experts, cannot be offloaded in their own files.
+    offload = tempfile.TemporaryDirectory(prefix="sayso-offload-") if runtime.device_map else None
     model, report = _pretrained(
         _model_class(config, checkpoint),
         files,
         runtime,
         dtype=dtype,
         device_map=runtime.device_map or device,
+        offload_folder=offload and offload.name,
         output_loading_info=True,
         ignore_mismatched_sizes=True,
         **options,
     )
-    if runtime.device_map:
-        weakref.finalize(model, shutil.rmtree, options["offload_folder"], ignore_errors=True)
+    if offload:
+        weakref.finalize(model, offload.cleanup)
     missing = sorted([*report["missing_keys"], *(name for name, *_ in report["mismatched_keys"])])
     if missing:  # transformers would leave them random
         raise SaysoError(
@@ -170,6 +174,8 @@ def _load_whole(checkpoint: Checkpoint, files: Repository, runtime: RuntimeSetti
         )
     if dequantise and getattr(model, "is_quantized", False):
         model = model.dequantize(dtype)
+        for parameter in model.parameters():  # those that were never quantised kept the file's precision
+            parameter.data = parameter.data.to(dtype)
     setattr(model, _STORED_AS, stored_as)
     return model
 

@@ -12,10 +12,16 @@ from sayso.engine.stack import find_stack, input_device
 from sayso.errors import SaysoError, one_line
 
 _TOKENS = 5
-# Changes of the output that the finite difference aims at, in standard deviations of the logits, and the share by
-# which the gradient may miss the best of them. Small steps drown in rounding, and large ones meet curvature.
-_FULL_PRECISION = (2**-9, 2**-6, 2**-3), 0.05
-_HALF_PRECISION = (2**-3, 2**-2, 2**-1, 1.0), 0.3
+_READ = -2  # the logits are read here, so that the last token should not matter
+# The steps of a finite difference, and the share by which the gradient may miss the best of them, for (half precision,
+# block by block). Small steps drown in rounding, and large ones meet curvature. For the whole model, a step is the
+# change that it should make, in standard deviations of the logits; for one block, it is a share of the residual's norm.
+_STEPS = {
+    (False, False): ((2**-9, 2**-6, 2**-3), 0.05),
+    (True, False): ((2**-3, 2**-2, 2**-1, 1.0), 0.3),
+    (False, True): ((2**-12, 2**-9, 2**-6), 0.01),
+    (True, True): ((2**-8, 2**-7, 2**-6, 2**-5, 2**-3), 0.15),
+}
 
 
 def check_model(model: Any) -> None:
@@ -66,7 +72,6 @@ class _Check:
             return hidden
 
         tokens = self.tokens.repeat(2, 1)
-        tokens[1, -1] += 1
         logits = self._logits(tokens, record)
         if [layer for layer, _ in calls] != list(range(len(self.blocks))):
             return "its blocks do not each run once, in order"
@@ -75,9 +80,6 @@ class _Check:
                 return f"block {layer} gives a residual of shape {shape}, where [batch, tokens, width] is needed"
         if logits.shape[:-1] != tokens.shape or logits.isnan().any():
             return "it does not give a number for each token's logits"
-        earlier, last = (logits[0] - logits[1]).nan_to_num().norm(dim=-1).split([_TOKENS - 1, 1])
-        if earlier.mean() > (0.25 if self.half else 1e-3) * last:
-            return "its tokens see later ones, so it is not causal"
         return None
 
     def _gradient_fault(self) -> str | None:
@@ -88,7 +90,7 @@ class _Check:
             return residuals[-1].clone()
 
         with self._branch_inputs() as branches:
-            logits = self._logits(self.tokens[None], keep)[0, -1]
+            logits = self._logits(self.tokens[None], keep)[0, _READ]
         # Some models rule tokens out with the lowest logit there is.
         allowed = logits.detach().abs() < 1e4
         weights = torch.randn(int(allowed.sum()), generator=self.generator).to(logits.device)
@@ -100,30 +102,48 @@ class _Check:
         for layer, gradient in enumerate(found[: len(residuals)]):
             if gradient is None or not gradient.any():
                 return f"an edit after block {layer} does not reach the logits, or has no gradient"
+            if gradient[:, -1].float().norm() > (1e-2 if self.half else 1e-4) * gradient.float().norm():
+                return "its tokens see later ones, so it is not causal"
             gradients.append(gradient)
         # A step along the gradient cannot show a part that the gradient lacks, so look for those directly.
         for branch, gradient in zip(reversed(branches), reversed(found), strict=False):
-            if gradient is None and self._matters(branch):
+            if (gradient is None or not gradient.any()) and self._matters(branch):
                 return f"no gradient passes through its {type(branch).__name__}"
-        if not self._matches(residuals[0].detach(), gradients[0].float(), lambda rows: rows[:, allowed] @ weights):
+
+        def read(logits: Tensor) -> Tensor:
+            return logits[:, _READ, allowed] @ weights
+
+        # Rounding and the choice of experts can make a deep model too rough to test as a whole. A quantised one gets
+        # no second test, since its gradients are the likeliest to be wrong and it can be dequantised.
+        tests = [False] if getattr(self.model, "is_quantized", False) else [False, True]
+        if not any(self._matches(residuals, gradients, read, by_block) for by_block in tests):
             return "its gradients do not match a finite difference"
         return None
 
     @torch.no_grad()
-    def _matches(self, residual: Tensor, gradient: Tensor, read: Callable[[Tensor], Tensor]) -> bool:
-        """Whether a central difference along the gradient, after the first block, gives what the gradient says."""
-        changes, tolerance = _HALF_PRECISION if self.half else _FULL_PRECISION
-        # The first token is an attention sink, where most models are far from linear.
-        direction = torch.cat([torch.zeros_like(gradient[:, :1]), gradient[:, 1:]], 1)
-        steps = gradient.new_tensor(changes)[:, None, None] * direction / direction.square().sum()
-        moved = (residual + torch.cat([steps, -steps])).to(residual.dtype)
-        logits = self._logits(
-            self.tokens.repeat(len(moved), 1), lambda layer, hidden: hidden if layer else moved.clone()
-        )
-        up, down = read(logits[:, -1]).cpu().chunk(2)
-        ahead, behind = moved.float().chunk(2)
-        expected = ((ahead - behind) * gradient).sum((1, 2)).cpu()
-        return bool((((up - down) / expected - 1).abs() < tolerance).any())
+    def _matches(
+        self, residuals: list[Tensor], gradients: list[Tensor], read: Callable[[Tensor], Tensor], by_block: bool
+    ) -> bool:
+        """Whether central differences along the gradient give what it says, from the first block or through each."""
+        sizes, tolerance = _STEPS[self.half, by_block]
+        expected, found = [], []
+
+        def step(layer: int, hidden: Tensor) -> Tensor:
+            if layer and not by_block:
+                return hidden
+            residual, gradient = residuals[layer].float(), gradients[layer].float()
+            if layer:
+                found.append(_difference((hidden * gradient).sum((1, 2))))
+            # The first token is an attention sink, where most models are far from linear.
+            direction = torch.cat([torch.zeros_like(gradient[:, :1]), gradient[:, 1:]], 1)
+            unit = residual[:, 1:].norm() if by_block else 1 / direction.norm()
+            steps = gradient.new_tensor(sizes)[:, None, None] * unit * direction / direction.norm()
+            moved = (residual + torch.cat([steps, -steps])).to(hidden.dtype)
+            expected.append(_difference((moved * gradient).sum((1, 2))))
+            return moved
+
+        found.append(_difference(read(self._logits(self.tokens.repeat(2 * len(sizes), 1), step))))
+        return bool(((torch.stack(found) / torch.stack(expected) - 1).abs() < tolerance).any(1).all())
 
     @contextmanager
     def _branch_inputs(self) -> Iterator[dict[nn.Module, Tensor]]:
@@ -154,3 +174,8 @@ class _Check:
         with part.register_forward_pre_hook(lambda _, args: (-args[0], *args[1:])):
             changed = self._logits(self.tokens[None])
         return not torch.allclose(changed, self._logits(self.tokens[None]), rtol=1e-3, atol=1e-3)
+
+
+def _difference(values: Tensor) -> Tensor:
+    ahead, behind = values.cpu().chunk(2)
+    return ahead - behind
