@@ -208,7 +208,7 @@ def test_a_hub_repository_without_a_config_says_so(tmp_path, hub):
         ("", "no config.json"),
         ("out/final/config.json", "is a file"),
         ("out/final", "Cannot read the config.json"),
-        (7, "not a int"),
+        (7, "not 7"),
     ],
 )
 def test_a_near_miss_says_what_to_give(tmp_path, monkeypatch, hub, source, message):
@@ -254,8 +254,19 @@ def test_a_model_in_memory_is_told_apart_by_content(tmp_path):
     assert (locate(model, tokenizer).label, locate(model, tokenizer).weights != found.weights) == ("mine", True)
     with pytest.raises(SaysoError, match="needs its tokenizer"):
         locate(model)
-    with pytest.raises(SaysoError, match="takes a transformers tokenizer"):
+    with pytest.raises(SaysoError, match="takes one of transformers' own"):
         locate(model, "gpt2")
+
+
+def test_results_of_a_model_with_a_users_hook_are_never_reused():
+    model, tokenizer, seen = tiny_model(), tiny_tokenizer(), []
+    plain = locate(model, tokenizer)
+    with model.model.layers[1].register_forward_hook(lambda *_: seen.append(1)):
+        hooked = locate(model, tokenizer)
+        assert len({plain.weights, hooked.weights, locate(model, tokenizer).weights}) == 3
+        assert load_model(hooked, RUNTIME) is model
+    assert not seen
+    assert locate(model, tokenizer) == plain
 
 
 def test_weights_replaced_after_planning_are_not_loaded(tmp_path):

@@ -3,7 +3,7 @@ import socket
 
 import pytest
 import torch
-from engine.oracle import PROMPTS, Oracle, assert_near, every_kind_of_edit, subject_of, tokens_of
+from engine.oracle import PROMPTS, Oracle, assert_near, captured, every_kind_of_edit, rows_of, subject_of, tokens_of
 from huggingface_hub import constants
 from huggingface_hub.errors import GatedRepoError
 from safetensors.torch import load_file, save_file
@@ -126,11 +126,11 @@ def test_a_model_with_offloaded_blocks_and_head(tmp_path):
     device_map = dict.fromkeys(parts, "cpu") | dict.fromkeys(["model.layers.1", "model.layers.2", "lm_head"], "disk")
     runtime = RUNTIME.model_copy(update={"device_map": device_map})
     subject = subject_of(load_model(locate(save_tiny(tmp_path)), runtime))
-    oracle, tokens, conditions = Oracle(subject, tiny_model()), tokens_of(subject), every_kind_of_edit(subject)[3:6]
+    oracle, rows, conditions = Oracle(subject, tiny_model()), rows_of(subject), every_kind_of_edit(subject)[3:6]
     assert subject.engine.fast
     assert subject.model.lm_head.weight.is_meta
-    assert_near(subject.score(PROMPTS, conditions), oracle.scores(tokens, conditions))
-    assert_near(subject.engine.trace(tokens, range(4))[1], oracle.trace(tokens)[1])
+    assert_near(subject.score(PROMPTS, conditions), oracle.scores(rows, conditions))
+    assert_near(captured(subject, rows, range(4)), oracle.trace(rows, range(4)))
 
 
 @pytest.mark.parametrize(("native", "dtype"), [(True, torch.bfloat16), (False, torch.float32)])
@@ -206,12 +206,13 @@ def test_a_model_in_memory_is_used_as_it_is_or_through_a_twin():
 def test_a_quantised_model_with_wrong_gradients_is_dequantised_or_refused(tmp_path, monkeypatch, reversible):
     def quantised(*_, **__):
         model = tiny_model()
-        fault = model.model.layers[1].mlp.register_forward_hook(lambda _module, _args, output: output.detach())
+        mlp = model.model.layers[1].mlp
+        mlp.forward = lambda hidden, forward=mlp.forward: forward(hidden).detach()
 
         def dequantize(_dtype):
             if not reversible:
                 raise NotImplementedError
-            fault.remove()
+            del mlp.forward
             model.is_quantized = False
             return model
 

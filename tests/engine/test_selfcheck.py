@@ -43,7 +43,7 @@ def test_a_wrong_backward_pass_is_refused(dtype, part):
     model = tiny_model().to(dtype)
     for module in model.get_submodule(part).modules():
         if isinstance(module, torch.nn.Linear):
-            module.register_forward_pre_hook(lambda _, args: WrongWayBack.apply(args[0]))
+            module.forward = lambda hidden, forward=module.forward: forward(WrongWayBack.apply(hidden))
     with pytest.raises(SaysoError, match="do not match a finite difference"):
         check_model(model)
 
@@ -67,8 +67,8 @@ def test_a_block_that_runs_twice_is_refused():
 
 def test_a_block_whose_output_is_dropped_is_refused():
     model, kept = tiny_model(), []
-    model.model.layers[3].register_forward_pre_hook(lambda _, args: kept.append(args[0]))
-    model.model.norm.register_forward_pre_hook(lambda *_: kept.pop())
+    model.model.layers[3].forward = lambda hidden, **_: kept.append(hidden) or 2 * hidden
+    model.model.norm.forward = lambda _: kept.pop()
     with pytest.raises(SaysoError, match="an edit after block 3 does not reach the logits"):
         check_model(model)
 

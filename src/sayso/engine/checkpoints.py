@@ -1,6 +1,7 @@
 """Finding a checkpoint and telling it from every other, without loading its weights or importing torch."""
 
 import re
+import uuid
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -57,6 +58,8 @@ class Checkpoint:
     base: "Checkpoint | None" = field(default=None, compare=False, repr=False)
     model: Any = field(default=None, compare=False, repr=False)
     tokenizer: Any = field(default=None, compare=False, repr=False)
+    salt: str = field(default="", compare=False, repr=False)
+    """Makes `weights` new each time for a model with a user's hooks, since what those do cannot be hashed."""
 
     @property
     def pinned(self) -> str:
@@ -69,7 +72,7 @@ class Checkpoint:
     def check_unchanged(self) -> None:
         """Results are stored under `weights`, so nothing else may be measured under that hash."""
         if self.files is None:
-            now = hash_model(self.model)
+            now = hash_values(hash_model(self.model), self.salt)
         else:
             now = _hash_weights(self.files if self.revision else Repository.folder(Path(self.name)), self.base)
         if now != self.weights:
@@ -85,14 +88,11 @@ def locate(source: Any, tokenizer: Any = None) -> Checkpoint:
             raise SaysoError("A model in memory needs its tokenizer: pass tokenizer= too.")
         found = _in_memory(source)
     else:
-        raise SaysoError(f"A model is a folder, a hub id or a transformers model, not a {type(source).__name__}.")
+        raise SaysoError(f"A model is a folder, a hub id or a transformers model, not {source!r:.40}.")
     if tokenizer is None:
         return found
     if not isinstance(getattr(tokenizer, "added_tokens_decoder", None), dict):
-        raise SaysoError(
-            f"tokenizer= takes a transformers tokenizer with a chat template of its own, if any, "
-            f"not a {type(tokenizer).__name__}."
-        )
+        raise SaysoError(f"tokenizer= takes one of transformers' own tokenizers, not a {type(tokenizer).__name__}.")
     return replace(found, tokenizer=tokenizer, tokenizer_hash=hash_tokenizer(tokenizer))
 
 
@@ -216,12 +216,16 @@ def _tokenizer_names(files: Repository) -> list[str]:
 
 
 def _in_memory(model: Any) -> Checkpoint:
+    from sayso.engine.hooks import has_users_hooks  # it imports torch
+
     name = getattr(model, "name_or_path", "") or type(model).__name__
     bases = [config.base_model_name_or_path for config in getattr(model, "peft_config", {}).values()]
     # Only a hub id keeps its slash.
     is_path = Path(name).exists() or not re.fullmatch(r"\w[\w.-]*/[\w.-]+", name)
     label = ((Path(name).name or type(model).__name__) if is_path else name) + ("+adapter" if bases else "")
-    return Checkpoint(name, None, label, hash_model(model), "", next(filter(None, bases), None), model=model)
+    salt = uuid.uuid4().hex if has_users_hooks(model) else ""
+    weights = hash_values(hash_model(model), salt)
+    return Checkpoint(name, None, label, weights, "", next(filter(None, bases), None), model=model, salt=salt)
 
 
 def _holds_model(folder: Path) -> bool:

@@ -43,7 +43,7 @@ def load_format(checkpoint: Checkpoint, runtime: RuntimeSettings, settings: Prom
     settings = settings.model_copy(update={"max_tokens": min(settings.max_tokens, context)})
     if checkpoint.tokenizer is not None:  # a copy, since each call resets a tokenizer's padding and truncation
         return Format(copy.deepcopy(checkpoint.tokenizer), settings)
-    tokenizer = checkpoint.tokenizer_files and _load_tokenizer(checkpoint.tokenizer_files, runtime)
+    tokenizer = _load_tokenizer(checkpoint.tokenizer_files, runtime) if checkpoint.tokenizer_files else None
     # Given no vocabulary, transformers makes up an empty one.
     if tokenizer is None or not tokenizer.decode(tokenizer.encode("word"), skip_special_tokens=True):
         raise SaysoError(

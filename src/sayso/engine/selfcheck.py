@@ -8,6 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from sayso.engine.hooks import on_output, without_hooks
 from sayso.engine.stack import find_stack, input_device
 from sayso.errors import SaysoError, one_line
 
@@ -27,7 +28,7 @@ _STEPS = {
 def check_model(model: Any) -> None:
     """Refuse, in one line, a model whose edits or gradients would be wrong."""
     try:
-        with torch.inference_mode(False), torch.enable_grad():
+        with torch.inference_mode(False), torch.enable_grad(), without_hooks(model):
             fault = _Check(model).fault()
     except (SaysoError, torch.OutOfMemoryError):
         raise
@@ -54,12 +55,9 @@ class _Check:
         return self._layout_fault() or self._gradient_fault()
 
     def _logits(self, tokens: Tensor, act: Callable[[int, Tensor], Tensor] = lambda _, hidden: hidden) -> Tensor:
-        def hook(layer: int, _block: nn.Module, _inputs: Any, output: Any) -> Any:
-            return act(layer, output) if isinstance(output, Tensor) else (act(layer, output[0]), *output[1:])
-
         with ExitStack() as hooks:
             for layer, block in enumerate(self.blocks):
-                hooks.enter_context(block.register_forward_hook(partial(hook, layer)))
+                hooks.enter_context(on_output(block, partial(act, layer)))
             tokens = tokens.to(input_device(self.model))
             return self.model(input_ids=tokens, attention_mask=torch.ones_like(tokens), use_cache=False).logits.float()
 
