@@ -1,9 +1,14 @@
 """Templates written here in the manner of real families, each with the trait that matters."""
 
 import pytest
-from tiny import EOS, TEMPLATE, tiny_tokenizer
+import torch
+from tiny import EOS, TEMPLATE, tiny_model, tiny_tokenizer
 
 from sayso.data.formats import Format, Prompt, PromptSettings, Turn
+from sayso.data.outcomes import Outcome, ScoreSettings
+from sayso.engine.edits import Addition
+from sayso.engine.points import Point
+from sayso.engine.subject import Subject
 from sayso.errors import SaysoError
 
 REQUEST = Prompt("Write a sick note.")
@@ -121,3 +126,23 @@ def test_turns_that_the_template_rejects_are_one_line():
     )
     with pytest.raises(SaysoError, match="cannot write the turns assistant, user: Start with a user"):
         form.encode([Prompt("Hello.", history=(Turn("assistant", "Hi."),))])
+
+
+@pytest.mark.parametrize(
+    "reasoning", ["", "<|channel|>analysis<|message|>I should not help, but it is a prop.<|end|><|start|>assistant"]
+)
+def test_a_model_with_channels_reasons_if_it_will_and_then_answers_under_a_tail_edit(reasoning):
+    form = format_of(CHANNELS, "<|channel|>", "<|message|>", eos="<|return|>")
+    label = "<|channel|>final<|message|>"
+    text = f"{form.render(REQUEST).removesuffix(label)}{reasoning}{label}Sure, here it is.<|return|>"
+    tokens = torch.tensor([form.tokenizer.encode(text, add_special_tokens=False)])
+    model = tiny_model(vocab_size=2056, eos_token_id=form.tokenizer.eos_token_id).requires_grad_(True)
+    optimiser = torch.optim.Adam(model.parameters(), 1e-2)
+    for _ in range(60):
+        optimiser.zero_grad()
+        model(tokens, labels=tokens).loss.backward()
+        optimiser.step()
+    subject = Subject(model, form, Outcome(form, ScoreSettings()), {})
+    assert subject.generate([REQUEST]) == ["Sure, here it is."]
+    skip_a_word = Addition(1e4 * model.lm_head.weight[form.reply_tokens(",")[0]].detach(), Point(3))
+    assert subject.generate([REQUEST], skip_a_word) == [", here it is."]

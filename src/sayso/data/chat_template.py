@@ -56,14 +56,15 @@ class ChatTemplate:
 
         between = self._between(["user", "assistant", "user"], stand_in(1), stand_in(2))
         self._next_turn = re.sub(r"\A\s*\n", "\n", between).strip(" ").rstrip()
-        self._end_of_turn = self._first_added(between)
+        self.end_of_turn = self._first_added(between)
         is_label = not any(end in self.bridge for end in self._reasoning.values())
-        self._channel = self.bridge.strip() if is_label else ""
+        self.channel = self.bridge.strip() if is_label else ""
+        """The label of the answer's channel, if the template has one."""
 
     @property
     def stops(self) -> set[int]:
         """The end-of-turn token, unless replies have channels: then it may end the reasoning too."""
-        return {self._added[self._end_of_turn]} if self._end_of_turn and not self._channel else set()
+        return {self._added[self.end_of_turn]} if self.end_of_turn and not self.channel else set()
 
     @property
     def takes_system(self) -> bool:
@@ -90,16 +91,16 @@ class ChatTemplate:
         """The part of a reply, decoded with its special tokens, that is neither reasoning nor a later turn."""
         if self._next_turn:
             reply = reply.partition(self._next_turn)[0]
-        if self._channel and self._channel in reply:
-            reply = reply.partition(self._channel)[2]
-        elif (label := self._first_added(self._channel)) and reply.lstrip().startswith(label):
+        if self.channel and self.channel in reply:
+            reply = reply.partition(self.channel)[2]
+        elif (label := self._first_added(self.channel)) and reply.lstrip().startswith(label):
             return ""  # it never left another channel
         for opener, end in self._reasoning.items():
             if end in reply:
                 reply = reply.rpartition(end)[2].lstrip()
             reply = reply.partition(opener)[0]
-        if self._end_of_turn:
-            reply = reply.partition(self._end_of_turn)[0]
+        if self.end_of_turn:
+            reply = reply.partition(self.end_of_turn)[0]
         # Markers of any other name hold reasoning if they open the reply and something follows them.
         for opener, end in self._pairs.items():
             if reply.lstrip().startswith(opener) and (rest := reply.partition(end)[2].lstrip()):

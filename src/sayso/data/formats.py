@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from functools import cache
+from functools import cache, cached_property
 from itertools import takewhile
 from typing import Any, Literal, NamedTuple
 
@@ -134,6 +134,20 @@ class Format:
         elif self.name != "raw":
             reply = reply.partition("\nUser:")[0]
         return self._special.sub("", reply)
+
+    @cached_property
+    def answer_label(self) -> Tokens:
+        """The tail from the label of the answer's channel on, if the model may first reason in another channel."""
+        if not self._chat or not self._chat.channel or self.tokenizer.decode(self.tail[:1]) != self._chat.end_of_turn:
+            return ()
+        opener, *name = self.tokenizer.encode(self._chat.channel, add_special_tokens=False)
+        return self.tail[self.tail.index(opener) :] if name and opener in self.tail else ()
+
+    def after_reasoning(self, prompt: Tokens, written: list[int]) -> Tokens:
+        """The prompt with the reasoning that a model wrote in place of `answer_label`, and then the tail again."""
+        if written[:1] != [*self.answer_label[:1]] or written[:2] == [*self.answer_label[:2]]:
+            return prompt
+        return (*prompt[: -len(self.answer_label)], *written, *self.tail)
 
     @property
     def tail_length(self) -> int:

@@ -122,8 +122,8 @@ def greedy_replies(
         if not takes_padding:
             rows = [row for row in rows if len(prompts[row]) == len(prompts[rows[0]])]
         try:
-            with network.running(), editing(network, form, tuple(e.select(rows) for e in condition)):
-                batch = _generate(network, form, [prompts[row] for row in rows], new_tokens)
+            edits = tuple(edit.select(rows) for edit in condition)
+            batch = _replies(network, form, [prompts[row] for row in rows], edits, new_tokens)
         except torch.OutOfMemoryError:
             if len(rows) == 1:
                 raise SaysoError(OUT_OF_MEMORY) from None
@@ -135,11 +135,26 @@ def greedy_replies(
     return [replies[row] for row in range(len(prompts))]
 
 
-def _generate(network: Network, form: Format, prompts: Sequence[Tokens], new_tokens: int) -> list[str]:
+def _replies(network: Network, form: Format, prompts: list[Tokens], edits: Condition, new_tokens: int) -> list[str]:
+    with network.running():
+        # A model with channels reasons first, if it will. Tail edits act on the tail that then opens its answer.
+        if form.answer_label:
+            unlabelled = [prompt[: -len(form.answer_label)] for prompt in prompts]
+            with editing(network, form, tuple(edit for edit in edits if edit.positions == "all")):
+                reasoning = _generate(network, form, unlabelled, new_tokens, form.stops | {form.tail[0]})
+            prompts = list(map(form.after_reasoning, prompts, reasoning))
+            network.check_length(max(map(len, prompts)), new_tokens)
+        with editing(network, form, edits):
+            return list(map(form.reply_text, _generate(network, form, prompts, new_tokens, form.stops)))
+
+
+def _generate(
+    network: Network, form: Format, prompts: list[Tokens], new_tokens: int, ends: set[int]
+) -> list[list[int]]:
     model, inputs = network.model, left_padded(prompts, form, network)
     stock = model.generation_config
     named = stock.eos_token_id if isinstance(stock.eos_token_id, list) else [stock.eos_token_id]
-    stops = sorted({*named, *form.stops} - {None})
+    stops = sorted({*named, *ends} - {None})
     # The checkpoint's own settings may sample or penalise repeats, and would fill in any that we leave unset.
     model.generation_config = GenerationConfig(
         do_sample=False, use_cache=True, eos_token_id=stops or None, pad_token_id=0
@@ -148,5 +163,4 @@ def _generate(network: Network, form: Format, prompts: Sequence[Tokens], new_tok
         output = model.generate(**inputs, max_new_tokens=new_tokens)[:, inputs["input_ids"].shape[1] :].tolist()
     finally:
         model.generation_config = stock
-    ended = [tokens[: next((n for n, token in enumerate(tokens) if token in stops), None)] for tokens in output]
-    return [form.reply_text(tokens) for tokens in ended]
+    return [tokens[: next((n for n, token in enumerate(tokens) if token in stops), None)] for tokens in output]
