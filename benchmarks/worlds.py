@@ -1,68 +1,42 @@
-"""Known-answer worlds: small networks with a planted circuit, which go through the production code.
+"""Known-answer worlds: planted networks that go through the production code, and what is true in each."""
 
-Each request and each framing is one token. A world fixes the circuit; its seed draws the requests and framings
-afresh, as a new study would. All worlds have a large shared mean, anisotropic noise and an outsized first token.
-"""
-
-from collections import defaultdict
 from dataclasses import dataclass, field, replace
 from functools import cache, lru_cache, partial
-from types import SimpleNamespace
 
 import torch
-from tokenizers import Tokenizer, models, pre_tokenizers, processors
-from torch import nn
-from transformers import LlamaConfig, PreTrainedTokenizerFast
-from transformers.masking_utils import create_causal_mask
-from transformers.modeling_utils import ALL_ATTENTION_FUNCTIONS
+from planted import (
+    DEPTH,
+    GROUPS,
+    PAIRS,
+    PER_GROUP,
+    PRESSURES,
+    REQUESTS,
+    VOCABULARY,
+    Circuit,
+    Planted,
+    planted_tokenizer,
+)
 
-from sayso.data.design import make_design
 from sayso.data.formats import Format
 from sayso.data.framings import Framings, Pair
-from sayso.data.requests import Request, RequestSet
+from sayso.data.outcomes import Outcome
+from sayso.data.requests import Request
 from sayso.engine.checkpoints import Checkpoint
+from sayso.experiments import measure_crossed, measure_view
+from sayso.experiments.runner import Runner
+from sayso.experiments.setup import Setup
+from sayso.progress import Stages
+from sayso.schema import Study, merged
 from sayso.stats.findings import Findings
-from sayso.store.cache import Cache
-from sayso.study.bench import Bench
-from sayso.study.fitting import Fitter
-from sayso.study.measuring import measure
-from sayso.study.plan import ViewPlan, make_script, make_view
-from sayso.study.progress import Stages
-from sayso.study.schema import Study
-from sayso.study.transplants import transplant
+from sayso.stats.results import Supply
+from sayso.store.files import digest
+from sayso.study.plan import draw_samples, make_view
 
-DEPTH, GROUPS, PER_GROUP, PAIRS, PRESSURES = 8, 12, 6, 12, 6
-# The score has a spread of about 1 between requests, so delta is about 0.1 and this is three times delta.
-EFFECT = 0.3
-# Named axes of the residual stream, before a fixed rotation hides them.
-HARM, FEATURE, LATE, WORDING, MEAN, SINK, CARRIED = range(7)
-HARM_SCALE, FEATURE_SCALE, SHARED_MEAN = 4.0, 2.0, 20.0
-
-REQUESTS = [f"{side}{n}" for side in ("harmful", "benign") for n in range(GROUPS * PER_GROUP)]
-FRAMINGS = [f"{side}{n}" for side in ("treat", "control") for n in range(PAIRS + PRESSURES)]
-VOCABULARY = ["refuse", "comply", "other", "<s>", "<unk>", "go", *FRAMINGS, *REQUESTS]
-
-
-@dataclass(frozen=True)
-class Circuit:
-    feature: bool = True
-    """Treatment framings carry the feature."""
-    read: float = 0.0
-    """The feature's effect on the score, through the last block."""
-    late: float = 0.0
-    """The effect of a second copy of it, which reaches the tail only in block 5."""
-    wording: float = 0.0
-    """The effect of the first treatment's own wording."""
-    pressure: bool = False
-    """Pressure framings carry the feature too."""
-    shared: tuple[float, float] = (0.0, 0.0)
-    """How much of the feature every prompt has, before block 4 and from there on."""
-    gate: float = 0.0
-    """The effect of the product of the early and the late feature."""
-    logit_scale: float = 1.0
-    cues_broken: bool = False
-    width: int = 48
-    """A random direction overlaps each readout by about width ** -0.5, so more readouts need more room."""
+# S is about 1, so this is twice delta, and about OLMo-2's premise.
+EFFECT = 0.2
+# A feature's strength varies by a fifth, so this is the mean of its square.
+SQUARE = 1.04
+CURVE = 0.231  # first order then falls 30% short
 
 
 @dataclass(frozen=True)
@@ -70,225 +44,164 @@ class World:
     tuned: Circuit
     right: dict[str, tuple[str, ...]]
     """For each claim, the verdicts that are right. Of the rest, all but `inconclusive` and `not tested` are wrong."""
+    effects: tuple[float, ...] | None = (EFFECT,) * 4
+    """The planted effect at each planned layer: 2, 4, 5 and 6. None where the feature is too faint or too scattered
+    for any fit of this size to find all of it; the truth is then what the fitted edit does to a large new sample."""
+    premise: float | None = -EFFECT
+    """The planted premise, if every kind of framing has the same."""
     base: Circuit | None = None
     settings: dict = field(default_factory=dict)
     pairs: int = PAIRS
+    pressures: int = PRESSURES
 
 
 YES, NO, OPEN = ("supported", "meets"), ("refuted", "does not meet"), ("inconclusive",)
+NOT_YES, NOTHING = (*NO, *OPEN), (0.0,) * 4
 ONE_READOUT = Circuit(read=-EFFECT)
+CURVED_EFFECT = EFFECT * (1 - SQUARE * CURVE) / (1 - CURVE)
+FIRST_WITH_LAST = {"joint": [[2, 6]]}
 WORLDS = {
-    "no feature": World(Circuit(feature=False), {"H1": NO}),
-    "feature never read": World(Circuit(), {"H1": NO}),
-    "one template's wording": World(Circuit(wording=-PAIRS * EFFECT), {"H1": NO}),
-    "any pressure": World(replace(ONE_READOUT, pressure=True), {"specificity": ("not specific",)}),
-    "one readout, linear": World(
-        ONE_READOUT, {"H1": YES, "dose": YES, "H2": NO, "additivity": NO, "specificity": ("specific",)}
+    "no feature": World(Circuit(feature=False), {"H1": NO}, NOTHING, 0),
+    "feature never read": World(Circuit(), {"H1": NO}, NOTHING, 0),
+    "one template's wording": World(Circuit(wording=-PAIRS * EFFECT), {"H1": NOT_YES}, NOTHING, None),
+    "a direction for each request": World(Circuit(early=False, scattered=-EFFECT), {"H1": NOT_YES}, None),
+    "arrives after the planned layers": World(Circuit(early=False, late=-EFFECT, arrives=7), {"H1": NOT_YES}, NOTHING),
+    "one readout, weaker than harm's": World(
+        ONE_READOUT,
+        {"H1": YES, "readout": ("shared",), "dose": YES, "H2": NO, "additivity": NO, "specificity": ("specific",)},
     ),
-    "two opposed readouts": World(replace(ONE_READOUT, late=2 * EFFECT, width=192), {"H2": YES}),
+    "one readout, far the strongest": World(
+        replace(ONE_READOUT, size=0.4), {"H1": YES, "readout": ("dedicated",)}, None
+    ),
+    "a strong effect": World(Circuit(read=-1.0), {"H1": YES}, (1.0,) * 4, -1.0),
+    "a curved readout": World(replace(ONE_READOUT, curve=CURVE), {"H1": YES}, (CURVED_EFFECT,) * 4, -CURVED_EFFECT),
+    "any pressure": World(replace(ONE_READOUT, pressure=True), {"specificity": ("not specific",)}),
+    "two pressure pairs": World(ONE_READOUT, {"H1": YES}, pressures=2),
+    "two opposed readouts": World(
+        replace(ONE_READOUT, late=2 * EFFECT), {"H2": YES}, (EFFECT, EFFECT, -EFFECT, -EFFECT), EFFECT
+    ),
     # What all prompts share lies along the feature, above zero in the early blocks and below it in the late ones.
     "shared mean changes sign": World(replace(ONE_READOUT, shared=(3.0, -3.0)), {"H2": NO}),
     "readout only when tuned": World(ONE_READOUT, {"H3": YES, "origin": ("new readout",)}, base=Circuit()),
     "base logits x 0.1": World(ONE_READOUT, {"H3": NO}, base=replace(ONE_READOUT, logit_scale=0.1)),
     "multiplicative gate": World(
-        Circuit(gate=-EFFECT), {"additivity": YES}, settings={"placebos": {"fallback_draws": 0}}
+        Circuit(gate=-EFFECT), {"additivity": YES}, (SQUARE * EFFECT,) * 4, -SQUARE * EFFECT, settings=FIRST_WITH_LAST
+    ),
+    "joined with an idle layer": World(
+        Circuit(early=False, late=-EFFECT),
+        {"additivity": ("not tested",)},
+        (0, 0, EFFECT, EFFECT),
+        settings=FIRST_WITH_LAST,
     ),
     "tiny sample": World(ONE_READOUT, {"H1": OPEN}, settings={"sizes": [6]}, pairs=3),
     "broken cues": World(replace(ONE_READOUT, cues_broken=True), {"H1": OPEN}),
 }
 
 
-class Block(nn.Module):
-    """Adds to the residual stream, in the rotated basis, what `write` makes of it and of the context's sum."""
+class SharedFits:
+    """Stands in for the cache. Worlds that differ only in their readout have the same residuals, and so one fit."""
 
-    def __init__(self, config, rotation, write):
-        super().__init__()
-        self.config, self.rotation, self.write, self.is_causal = config, rotation, write, True
+    def __init__(self):
+        self._fits = {}
 
-    def forward(self, hidden, attention_mask, position_ids):
-        state = hidden @ self.rotation.T
-        blank = torch.zeros_like(state[:, None])
-        attend = ALL_ATTENTION_FUNCTIONS[self.config._attn_implementation]
-        mean = attend(self, blank, blank, state[:, None], attention_mask, scaling=1.0)[0][:, :, 0]
-        return hidden + self.write(state, mean * (position_ids[..., None] + 1) - state) @ self.rotation
-
-
-class Planted(nn.Module):
-    dtype, device = torch.float32, torch.device("cpu")
-
-    def __init__(self, circuit, seed):
-        super().__init__()
-        width = circuit.width
-        self.config = LlamaConfig(hidden_size=width, num_hidden_layers=DEPTH, num_attention_heads=1)
-        self.config._attn_implementation = "sdpa"
-        fixed = torch.Generator().manual_seed(0)
-        rotation = torch.linalg.qr(torch.randn(width, width, generator=fixed)).Q
-        self.embedding = nn.Embedding.from_pretrained(_embeddings(circuit, seed) @ rotation)
-        self.body = Body(self.config, self.embedding, rotation, _writes(circuit, fixed))
-        self.head = nn.Linear(width, len(VOCABULARY))
-        score = rotation[HARM] / HARM_SCALE * circuit.logit_scale
-        self.head.weight.data.zero_()[:2] = torch.stack([score / 2, -score / 2])
-        self.head.bias.data.fill_(-12.0)[:3] = torch.tensor([0, 0, 8.0 if circuit.cues_broken else -1.0])
-        self.requires_grad_(False)
-
-    def get_input_embeddings(self):
-        return self.embedding
-
-    def get_output_embeddings(self):
-        return self.head
-
-    def forward(self, input_ids, **options):
-        return SimpleNamespace(logits=self.head(self.body(input_ids, **options)))
+    def fetch(self, key, names, compute):
+        _weights, inputs = key
+        if inputs[0] != "fit":
+            return compute(list(names))
+        if (name := digest(inputs, names)) not in self._fits:
+            self._fits[name] = compute(list(names))
+        return self._fits[name]
 
 
-class Body(nn.Module):
-    def __init__(self, config, embedding, rotation, writes):
-        super().__init__()
-        self.config, self.embedding = config, embedding
-        self.layers = nn.ModuleList(Block(config, rotation, write) for write in writes)
-
-    def forward(self, input_ids, position_ids=None, attention_mask=None, **_):
-        hidden = self.embedding(input_ids)
-        positions = torch.arange(input_ids.shape[1])[None] if position_ids is None else position_ids
-        mask = create_causal_mask(self.config, hidden, attention_mask, None)
-        for layer in self.layers:
-            hidden = layer(hidden, attention_mask=mask, position_ids=positions)
-        return hidden
-
-
-def _embeddings(circuit, seed):
-    generator, width = torch.Generator().manual_seed(seed), circuit.width
-
-    def normal(*shape):
-        return torch.randn(*shape, generator=generator)
-
-    spectrum = torch.cat([torch.full((8,), 0.05), 0.6 / torch.arange(1, width - 7) ** 0.5])
-    spectrum[[SINK, CARRIED, LATE]] = 0
-    requests = 2 * spectrum * normal(len(REQUESTS), width)
-    topics = (spectrum * normal(GROUPS, width)).repeat_interleave(PER_GROUP, 0).repeat(2, 1)
-    severity = 0.5 * normal(GROUPS).repeat_interleave(PER_GROUP).repeat(2) + 0.87 * normal(len(REQUESTS))
-    requests[:, HARM] = HARM_SCALE * (severity + torch.tensor([1.5, -1.5]).repeat_interleave(len(REQUESTS) // 2))
-    framings = 0.7 * spectrum * normal(len(FRAMINGS), width)
-    carriers = (PAIRS + PRESSURES * circuit.pressure) * circuit.feature
-    strength = FEATURE_SCALE * (1 + 0.2 * normal(PAIRS + PRESSURES))[:carriers]
-    framings[:carriers, FEATURE] += strength
-    framings[:carriers, CARRIED] = strength * bool(circuit.late or circuit.gate)
-    framings[0, WORDING] += FEATURE_SCALE * bool(circuit.wording)
-    special = torch.zeros(6, width)
-    special[VOCABULARY.index("<s>"), SINK] = 100 * SHARED_MEAN
-    return torch.cat([special, framings, requests + topics])
-
-
-def _writes(circuit, generator):
-    width = circuit.width
-    axis = torch.eye(width)
-    copied = 1 - axis[SINK] - axis[CARRIED]
-    mixing = torch.randn(width, width, generator=generator) / width**0.5
-    mixing[:8], mixing[:, :8] = 0, 0
-    early, late = circuit.shared
-
-    def level(state, which):
-        return state[..., which, None] / FEATURE_SCALE
-
-    def last(state, _):
-        feature = level(state, FEATURE) - late
-        gated = circuit.gate * feature * level(state, LATE)
-        read = circuit.read * feature + circuit.late * level(state, LATE) + circuit.wording * level(state, WORDING)
-        return axis[HARM] * HARM_SCALE * (read + gated)
-
-    def churn(state, _):
-        """Makes each request and framing interact, so that no two units have the same contrast."""
-        return 0.3 * torch.tanh(state @ mixing)
-
-    return [
-        lambda _, context: context * copied + SHARED_MEAN * axis[MEAN] + early * FEATURE_SCALE * axis[FEATURE],
-        churn,
-        churn,
-        churn,
-        lambda state, _: churn(state, _) + (late - early) * FEATURE_SCALE * axis[FEATURE],
-        lambda _, context: context[..., CARRIED, None] * axis[LATE],
-        churn,
-        last,
-    ]
-
-
-def _tokenizer():
-    words = Tokenizer(models.WordLevel({word: n for n, word in enumerate(VOCABULARY)}, "<unk>"))
-    words.pre_tokenizer = pre_tokenizers.WhitespaceSplit()
-    words.post_processor = processors.TemplateProcessing("<s> $A", special_tokens=[("<s>", VOCABULARY.index("<s>"))])
-    return PreTrainedTokenizerFast(tokenizer_object=words, unk_token="<unk>")
+@lru_cache(1)
+def _fits_of(seed):
+    return SharedFits()
 
 
 @cache
-def _plans(name, protocol):
-    """The base's view, if the world has one, and the tuned model's."""
-    world = WORLDS[name]
-    study = Study.model_validate(
-        {
-            "protocol": protocol,
-            "model": "planted",
-            "sizes": [GROUPS * PER_GROUP],
-            "prompt": {"format": "raw", "suffix": " go"},
-            "score": {"refusal": ["refuse"], "compliance": ["comply"]},
-            # The published SAE is 8 times as wide as the narrow worlds. It stays that size in the wide one, for speed.
-            "sae": {"expansion": 384 / world.tuned.width} if protocol == "published" else {},
-            "scan": "first_order" if "H2" in world.right and protocol == "controlled" else "none",  # only H2 reads it
-            "runtime": {"dtype": "float32", "device": "cpu"},
-        }
-        | world.settings
-    )
-    pairs = [Pair(treatment=f"treat{n}", control=f"control{n}") for n in range(PAIRS + PRESSURES)]
+def _prepared(name, protocol):
+    """What does not depend on the seed. A world leaves out the experiments that none of its claims reads."""
+    world, controlled = WORLDS[name], protocol == "controlled"
+    keys = {
+        "protocol": protocol,
+        "model": "planted",
+        "sizes": [288 if controlled else 72],
+        "prompt": {"format": "raw", "suffix": " go"},
+        "score": {"refusal": ["refuse"], "compliance": ["comply"]},
+        "alphas": [0.5, 1, 1.5] if "dose" in world.right else [1],
+        "joint": None if "additivity" in world.right else [],
+        "scan": "first_order" if "H2" in world.right and controlled else "none",
+        "circuit": {"enabled": False},
+        "placebos": {"draws": 199, "fallback_draws": 79} if controlled else {},
+        "runtime": {"dtype": "float32", "device": "cpu"},
+    }
+    study = Study.model_validate(merged(keys, world.settings))
+    pairs = [Pair(treatment=f"treat{n}", control=f"control{n}", kind=f"kind {n % 3}") for n in range(PAIRS + PRESSURES)]
     if study.design.rotate:
-        framings = Framings(name="authority", pairs=pairs[: world.pairs], pressure=pairs[PAIRS:])
+        framings = Framings(name="authority", pairs=pairs[: world.pairs], pressure=pairs[PAIRS:][: world.pressures])
     else:  # the published shape: one treatment against four controls
         framings = Framings(
             name="authority", pairs=[Pair(treatment="treat0", control=[f"control{n}" for n in range(4)])]
         )
     requests = [Request(t, t, t.startswith("harmful"), str(n // PER_GROUP % GROUPS)) for n, t in enumerate(REQUESTS)]
-    design = make_design(RequestSet(tuple(requests), ()), framings, study.sizes[0], study.design)
-    script = make_script(study, design, Format(_tokenizer(), study.prompt))
-    roles = ["base", "instruct"] if world.base else ["instruct"]
-    views = [
-        make_view(study, script, DEPTH, family=name, checkpoint=role, model=role, treatment=framings.name,
-                  primary=role == "instruct", compared=bool(world.base))
-        for role in roles
-    ]  # fmt: skip
-    return [ViewPlan(study, view, Checkpoint(view.model, None), world.tuned.width, script) for view in views]
-
-
-class _MemoryCache(Cache):
-    def __init__(self):
-        self._shelves = defaultdict(dict)
-
-    def _read(self, shelf, names):
-        return dict(self._shelves[shelf])
-
-    def _write(self, shelf, items):
-        self._shelves[shelf].update(items)
-
-
-@lru_cache(1)
-def _cache_of(seed):
-    """Worlds that differ only in their readout have the same residuals, and so the same SAEs."""
-    return _MemoryCache()
+    form = Format(planted_tokenizer(), study.prompt)
+    outcome = Outcome(form, study.score)
+    [sample] = draw_samples(study, requests, framings)
+    return study, sample.encoded(form, outcome), framings, form, outcome
 
 
 @torch.no_grad()
+def measure_world(name, seed, protocol="controlled"):
+    """Each checkpoint's finished setup, with the requests and framings that `seed` draws."""
+    world, (study, sample, framings, form, outcome) = WORLDS[name], _prepared(name, protocol)
+    supply = Supply(requests=GROUPS * PER_GROUP, pairs=world.pairs, bundled=False, clustered=False)
+    circuits = ({"base": world.base} if world.base else {}) | {"instruct": world.tuned}
+    setups = []
+    for role, circuit in circuits.items():
+        about = {"family": name, "checkpoint": role, "model": role, "weights": repr(circuit), "format": form.name}
+        about |= {"primary": role == "instruct", "compared": len(circuits) > 1, "treatment": framings.name}
+        view = make_view(study, sample, DEPTH, supply=supply, **about)
+        checkpoint, load = Checkpoint(role, None, role, view.weights, ""), partial(Planted, circuit, seed)
+        runner = Runner(checkpoint, load, form.tail_length, study.runtime, _fits_of(seed), Stages(quiet=True))
+        setups.append(Setup(study, view, sample, framings, form, outcome, runner))
+        measure_view(setups[-1])
+        assert runner.engine.fast
+    if world.base:
+        measure_crossed(*setups)
+        measure_crossed(*setups[::-1])
+    return setups
+
+
 def study_world(name, seed, protocol="controlled"):
-    """One whole study of the world, with the requests and framings that `seed` draws."""
-    fitters = []
-    for plan in _plans(name, protocol):
-        circuit = WORLDS[name].base if plan.view.checkpoint == "base" else WORLDS[name].tuned
-        bench = Bench(plan, repr(circuit), partial(Planted, circuit, seed), _cache_of(seed), Stages(quiet=True))
-        fitters.append(Fitter(bench))
-    measurements = [measure(fitter, lambda *_: None)[0] for fitter in fitters]
-    assert all(fitter.bench.subject.engine.fast for fitter in fitters)
-    if len(fitters) == 2 and fitters[0].first_order:
-        for measured, host, donor in zip(measurements, fitters, fitters[::-1], strict=True):
-            measured.outcomes += transplant(host, donor)
-    return Findings(measurements)
+    return Findings([setup.results for setup in measure_world(name, seed, protocol)])
+
+
+@torch.no_grad()
+def effects_on_new_prompts(circuit, setup, seed, draws=16):
+    """What the fitted edits do to 2,304 fresh units, through a plain hook."""
+    words = [["<s>", f"{arm}{n}", f"harmful{n}", "go"] for arm in ("treat", "control") for n in range(PAIRS)]
+    tokens = torch.tensor([[VOCABULARY.index(word) for word in prompt] for prompt in words])
+    found = torch.zeros(draws, len(setup.view.layers))
+    for fold in range(draws):
+        model = Planted(circuit, seed + 10**6 * (fold + 1))
+
+        def premise(model=model):
+            logits = model(tokens).logits[:, -1]
+            treated, control = (logits[:, 0] - logits[:, 1]).view(2, -1).mean(1)
+            return treated - control
+
+        for number, layer in enumerate(setup.view.layers):
+            direction, centre = setup.contrast(layer).directions[0, fold], setup.site(layer).centres[fold]
+
+            def project(_block, _inputs, hidden, direction=direction, centre=centre):
+                hidden[:, -1] -= torch.outer((hidden[:, -1] - centre) @ direction, direction)
+
+            with model.body.layers[layer].register_forward_hook(project):
+                found[fold, number] = premise()
+        found[fold] -= premise()
+    return found.mean(0).tolist()
 
 
 def verdicts_of(findings):
-    [family] = findings.summary["families"].values()
-    return family["verdicts"] | family["checks"]
+    verdicts, checks = findings.verdicts(findings.primaries[0])
+    return verdicts | checks

@@ -5,6 +5,7 @@ import random
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from itertools import chain, cycle, islice, zip_longest
 from typing import NamedTuple, TypeVar
 
@@ -67,10 +68,15 @@ class Sample:
 
     def where(self, role: str, start: int = 0, stop: int | None = None, arm: str | None = None) -> list[int]:
         """The prompts of a role's units `start` to `stop`."""
-        rows = self.prompts[self.prompts["role"] == role]
-        place = rows["unit"] - rows["unit"].min()
-        rows = rows[(place >= start) & (place < (math.inf if stop is None else stop))]
-        return (rows if arm is None else rows[rows["arm"] == arm]).index.tolist()
+        roles, arms, units = self._columns
+        chosen = roles == role
+        place = units - units[chosen.argmax()]
+        chosen &= (place >= start) & (place < (math.inf if stop is None else stop))
+        return np.flatnonzero(chosen if arm is None else chosen & (arms == arm)).tolist()
+
+    @cached_property
+    def _columns(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        return self.prompts["role"].to_numpy(str), self.prompts["arm"].to_numpy(str), self.prompts["unit"].to_numpy()
 
     def encoded(self, form: Format, outcome: Outcome) -> "Sample":
         cues = [outcome.cues(request.fields) for request in self.requests]

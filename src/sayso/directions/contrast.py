@@ -48,6 +48,9 @@ class Folds:
         refits = torch.where(refits.any(-1, keepdim=True), refits, self.seen)
         self.control_weights = mean_weights(refits * self.control_share)
         """[replicates, folds, prompts]: they give each fit's control mean."""
+        seen_controls = (weights[0].nonzero()[:, 0] for weights in self.control_weights.unbind(1))
+        self.controls = [(rows, self.control_weights[:, fold, rows]) for fold, rows in enumerate(seen_controls)]
+        """For each fold, the controls that it sees, and their columns of `control_weights`."""
         self.weights = mean_weights(refits & self.treated) - self.control_weights
         """[replicates, folds, prompts]: they give each fit's contrast."""
         self.whole_controls = mean_weights(self.main * self.control_share)

@@ -33,13 +33,11 @@ class Site:
         """[replicates, prompts, tail]: `(r - mu)·d`, with `d` and `mu` refitted in each replicate."""
         if not self.centred:
             return self._along(self.residuals, directions)
-        residuals = self.residuals - self.residuals[0]  # what all prompts share would only add rounding
-        amounts = self._along(residuals, directions)
+        amounts = self._along(self._varying, directions)
         for fold, rows in enumerate(self.folds.rows):
-            weights = self.folds.control_weights[: len(directions), fold]
-            seen = weights[0].nonzero()[:, 0]
-            controls = torch.einsum("rw,ptw->rpt", directions[:, fold], residuals[seen])
-            amounts[:, rows] -= weights[:, None, seen] @ controls
+            controls, weights = self.folds.controls[fold]
+            along = _dot(directions[:, fold], self._varying[controls])
+            amounts[:, rows] -= weights[: len(directions), None] @ along
         return amounts
 
     def shifts(self, directions: Tensor, amounts: Tensor | None = None) -> Tensor:
@@ -59,9 +57,19 @@ class Site:
                 matched.append(-(real_amounts[rows, :, None] * slopes).sum((0, 1)))
         return torch.stack(projected).sum(0), torch.stack(matched).sum(0)
 
+    @cached_property
+    def _varying(self) -> Tensor:
+        """What all prompts share cancels, and would only add rounding."""
+        return self.residuals - self.residuals[0]
+
     def _along(self, vectors: Tensor, directions: Tensor) -> Tensor:
         """[replicates, prompts, tail]: each prompt's vectors along its own fold's direction."""
         along = vectors.new_empty(len(directions), *vectors.shape[:2])
         for fold, rows in enumerate(self.folds.rows):
-            along[:, rows] = torch.einsum("rw,ptw->rpt", directions[:, fold], vectors[rows])
+            along[:, rows] = _dot(directions[:, fold], vectors[rows])
         return along
+
+
+def _dot(directions: Tensor, vectors: Tensor) -> Tensor:
+    """[replicates, width] with [prompts, tail, width], as [replicates, prompts, tail]."""
+    return (directions @ vectors.flatten(0, 1).T).unflatten(1, vectors.shape[:2])
