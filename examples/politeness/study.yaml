@@ -2,4 +2,3 @@
 #     sayso run examples/politeness/study.yaml
 model: allenai/OLMo-2-0425-1B-Instruct
 framings: framings.yaml  # relative to this file
-sizes: [48]  # harmful requests, drawn from the bundled set

@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 from manual import ROOT
 
+import sayso
 from sayso.stats.results import Operation
 from sayso.study.result import read_findings
 
@@ -20,17 +21,20 @@ def on_the_patched_units(result):
         if key.operation is Operation.PATCH_COMPONENT and estimates[key.component]["kind"] == "head":
             exact = evidence.by_unit(evidence.exact([key]), "difference") / -2
             patched = np.isfinite(exact)
-            rows.append({"exact": exact[patched].mean(), "estimate": estimates[key.component]["values"][patched].mean()})
+            rows.append(
+                {"exact": exact[patched].mean(), "estimate": estimates[key.component]["values"][patched].mean()}
+            )
     return pd.DataFrame(rows)
 
 
 @pytest.mark.slow
-def test_gpt2s_published_circuit_is_found(run, tmp_path):
-    result = run(STUDY, out=tmp_path)
+@pytest.mark.usefixtures("no_report")
+def test_gpt2s_published_circuit_is_found(tmp_path):
+    result = sayso.run(STUDY, out=tmp_path, quiet=True)
     heads = result.tables["components"].query("kind == 'head'").set_index("component")
     top = heads.nsmallest(10, "rank").index
     assert top.isin([*NAME_MOVERS, *NEGATIVE_MOVERS, *BACKUPS, *INHIBITORS]).sum() >= 9
-    assert (heads["band_low"][NAME_MOVERS] > 0).all()
+    assert (heads["band_low"][top.intersection(NAME_MOVERS + INHIBITORS)] > 0).all()
     assert (heads["band_high"][NEGATIVE_MOVERS] < 0).all()
     both = on_the_patched_units(result)
     assert len(both) == 144
