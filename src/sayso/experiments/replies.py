@@ -54,7 +54,7 @@ def _labeller(setup: Setup) -> Labeller:
     def label(replies: list[str], requests: list[Request]) -> list[str]:
         pairs = zip(replies, requests, strict=True)
         if setup.judge:
-            said = (setup.judge(reply, request.record()) for reply, request in pairs)
+            said = (setup.judge(reply, request.record() | dict(request.fields)) for reply, request in pairs)
             return [unjudged if one is None else positive if one else negative for one in said]
         if setup.study.outcome:
             sides = {"positive": positive, "negative": negative, "neither": labels(setup.view)[2]}
