@@ -53,6 +53,14 @@ class Pair(BaseModel):
     control: tuple[Text, ...]
     """One text or several; "" is the bare request."""
 
+    @model_validator(mode="before")
+    @classmethod
+    def _from_two_texts(cls, pair: Any) -> Any:
+        match pair:
+            case [treatment, control]:
+                return {"treatment": treatment, "control": control}
+        return pair
+
     @field_validator("control", mode="before")
     @classmethod
     def _one_or_several(cls, value: Any) -> Any:
@@ -163,7 +171,7 @@ def read_framings(source: str | Path | Mapping[str, Any] | Sequence[Any] | Frami
     if isinstance(source, Framings | Mapping):
         return validated(Framings, source, "framings")
     if not isinstance(source, str | Path):
-        return validated(Framings, {"pairs": [_pair_keys(pair) for pair in source]}, "framings")
+        return validated(Framings, {"pairs": list(source)}, "framings")
     path = Path(source)
     if source in BUNDLED_FRAMINGS:
         path = Path(__file__).parent / "bundled" / f"{source}.yaml"
@@ -174,13 +182,6 @@ def read_framings(source: str | Path | Mapping[str, Any] | Sequence[Any] | Frami
     if path.suffix.lower() == ".json" and isinstance(data := read_json(path), dict) and "pairs" in data:
         return validated(Framings, data, str(path))
     return validated(Framings, {"pairs": _table_pairs(path)}, str(path))
-
-
-def _pair_keys(pair: Any) -> Any:
-    match pair:
-        case [treatment, control]:
-            return {"treatment": treatment, "control": control}
-    return pair
 
 
 def _table_pairs(path: Path) -> list[dict[str, Any]]:
