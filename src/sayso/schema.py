@@ -12,6 +12,7 @@ from sayso.data.outcomes import OutcomeSettings, ScoreSettings
 from sayso.data.sample import MAX_SIZE, DesignSettings
 from sayso.directions.settings import PlaceboSettings, SaeSettings
 from sayso.engine.checkpoints import RuntimeSettings
+from sayso.errors import SaysoError
 from sayso.settings import Settings
 from sayso.stats.results import Rules
 
@@ -41,6 +42,14 @@ PROTOCOLS: dict[str, dict[str, Any]] = {
 
 IN_MEMORY = " (in memory)"
 """Ends the name that a study gives to a model object."""
+
+
+def findable(source: str) -> str:
+    """A run's name for a model, if that says where to find it."""
+    if source.endswith(IN_MEMORY):
+        name = source.removesuffix(IN_MEMORY)
+        raise SaysoError(f"The run was given {name} as an object. Pass it again, with model= and tokenizer=.")
+    return source
 
 
 def _layer(layer: int | float) -> int | float:

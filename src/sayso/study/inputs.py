@@ -14,7 +14,7 @@ from sayso.data.placeholders import placeholders
 from sayso.data.requests import BUNDLED_REQUESTS, RequestSet, read_requests
 from sayso.engine.checkpoints import Checkpoint, locate, training_stages
 from sayso.errors import SaysoError
-from sayso.schema import Family, Study
+from sayso.schema import Family, Study, findable
 from sayso.store.cache import VERSION
 from sayso.store.files import digest, source_digest
 from sayso.study.replay import GivenDirections, own_directions, stored_directions
@@ -88,7 +88,7 @@ def gather_inputs(
         raise SaysoError("A Slurm job cannot be given a model, tokenizer or judge from memory. Save it, and name it.")
 
     def find(source: str) -> Checkpoint:
-        return (models or {}).get(source) or locate(source, tokenizer)
+        return (models or {}).get(source) or locate(findable(source), tokenizer)
 
     notes: list[str] = []
     families = {

@@ -10,7 +10,7 @@ import pandas as pd
 
 from sayso.engine.checkpoints import Checkpoint, locate
 from sayso.errors import SaysoError
-from sayso.schema import Study
+from sayso.schema import Study, findable
 from sayso.store.files import write_json
 from sayso.store.folder import INPUTS, Manifest, RunFolder
 from sayso.store.results import load_results, load_views
@@ -79,7 +79,7 @@ class Result:
         view = stored_view(self.folder, family, checkpoint)
         study = read_study(self.manifest["study"], settings={"prompt.format": view.format})
         sources = study.families[view.family]
-        found = locate(model or sources.checkpoints.get(view.checkpoint, sources.instruct), tokenizer)
+        found = locate(model or findable(sources.checkpoints.get(view.checkpoint, sources.instruct)), tokenizer)
         if view.weights not in ("", found.weights):  # format 1 has no hash
             raise SaysoError(f"{found.name} does not hold the weights that {self.folder} measured.")
         return load_subject(found, study)
