@@ -5,69 +5,63 @@ nnsight and TransformerLens take part if they are installed.
 """
 
 import argparse
-import gc
-import tempfile
-from functools import cache
-from pathlib import Path
-from unittest.mock import patch
+import os
+import time
 
-import sayso.engine  # noqa: F401  (before torch, as in `sayso run`, so that every side has its thread settings)
+os.environ.setdefault("GOMP_SPINCOUNT", "30000")  # as the command sets it, before torch starts
 
-# isort: split
+import circuit
 import passes
 import torch
 import transformers
 from studies import CONTROLLED, NARROW, PUBLISHED_CELL, timed_study
-from workload import LARGE_TOKENIZER, SMALL, random_large, subject_for, write_large
+from timing import Race
+from workload import LARGE_TOKENIZER, hybrid, large, small
 
-from sayso.engine.checkpoints import RuntimeSettings
-from sayso.engine.hardware import choose_device, choose_dtype, describe
+from sayso.engine.hardware import choose_device, describe, keep_freed_memory
 
-STUDIES = ("study", "usual", "tenfold", "long")
-PARTS = ("all-tokens", "tail", "one-prompt", "generation", *STUDIES)
+ON_GPU = choose_device("auto").type == "cuda"
+WHOLE, USUAL = (CONTROLLED, 144) if ON_GPU else (PUBLISHED_CELL, 24)
+PARTS = {
+    "all-tokens": lambda subject, race: passes.sweep(subject, "all", race),
+    "tail": lambda subject, race: passes.sweep(subject, "tail", race),
+    "convolution": lambda subject, race: passes.sweep(hybrid("lfm2", subject), "tail", race),
+    "delta-net": lambda subject, race: passes.sweep(hybrid("qwen3_5_text", subject), "tail", race),
+    "one-prompt": passes.one_prompt,
+    "answers": passes.answers,
+    "own-calls": passes.own_calls,
+    "generation": passes.generation,
+    "estimates": circuit.estimates,
+    "patches": circuit.patches,
+    "study": lambda subject, _: timed_study(subject, str(WHOLE), WHOLE),
+    "usual": lambda subject, _: timed_study(subject, f"{USUAL} requests", NARROW, USUAL, 2),
+    "tenfold": lambda subject, _: timed_study(subject, f"{10 * USUAL} requests", NARROW, 10 * USUAL, 2),
+    "long": lambda subject, _: timed_study(subject, f"{USUAL} long requests", NARROW, USUAL, 300),
+}
 
 
-def main(scratch: Path) -> None:
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", metavar="PART", default=PARTS, help=", ".join(PARTS))
+    parser.add_argument("parts", nargs="*", metavar="PART", default=list(PARTS), help=", ".join(PARTS))
     parser.add_argument("--dtype", default="auto", help="of the small model")
     parser.add_argument("--rounds", type=int, default=3, help="each time is the best of this many")
+    parser.add_argument("--cpu-time", action="store_true", help="count one thread's CPU time, for a busy machine")
     parser.add_argument("--tokenizer", default=LARGE_TOKENIZER, help="of the large model")
     parser.add_argument("--cap", type=float, help="use at most this many GB of the GPU")
     options = parser.parse_args()
     if unknown := set(options.parts) - set(PARTS):
         parser.error(f"unknown part {unknown.pop()}")
 
-    runtime, device = RuntimeSettings(dtype=options.dtype), choose_device("auto")
+    keep_freed_memory()
+    if options.cpu_time:
+        torch.set_num_threads(1)
     if options.cap:
-        total = torch.cuda.get_device_properties(device).total_memory
-        torch.cuda.set_per_process_memory_fraction(options.cap * 1e9 / total)
-    model = SMALL
-    if device.type == "cuda":
-        model = str(write_large(scratch, options.tokenizer))
-        patch("sayso.study.jobs.load_model", random_large).start()
+        torch.cuda.set_per_process_memory_fraction(options.cap * 1e9 / torch.cuda.get_device_properties(0).total_memory)
+    subject = large(options.tokenizer) if ON_GPU else small(options.dtype)
     versions = f"torch {torch.__version__}, transformers {transformers.__version__}"
-    print(f"{describe(device)}; {choose_dtype(runtime.dtype, device)}; {versions}")
-
-    subject = cache(lambda: subject_for(model, runtime))
-    base = {"model": model, "runtime": {"dtype": options.dtype}}
-    whole, usual = (CONTROLLED, 144) if device.type == "cuda" else (PUBLISHED_CELL, 24)
-    parts = {
-        "all-tokens": lambda: passes.sweep(subject(), "all", options.rounds),
-        "tail": lambda: passes.sweep(subject(), "tail", options.rounds),
-        "one-prompt": lambda: passes.one_prompt(subject(), options.rounds),
-        "generation": lambda: passes.generation(subject(), options.rounds),
-        "study": lambda: timed_study(str(whole), base | whole),
-        "usual": lambda: timed_study(f"{usual} requests", base | NARROW, usual, 2),
-        "tenfold": lambda: timed_study(f"{10 * usual} requests", base | NARROW, 10 * usual, 2),
-        "long": lambda: timed_study(f"{usual} long requests", base | NARROW, usual, 300),
-    }
+    print(f"{describe(subject.network.device)}; {subject.network.dtype}; {versions}")
     for part in options.parts:
-        if part in STUDIES:  # a study loads a model of its own
-            subject.cache_clear()
-            gc.collect()
-        parts[part]()
+        PARTS[part](subject, Race(options.rounds, time.process_time if options.cpu_time else time.perf_counter))
 
 
-with tempfile.TemporaryDirectory() as folder:
-    main(Path(folder))
+main()

@@ -1,108 +1,130 @@
 """Scoring and generation, side by side with the peers."""
 
-import time
 from collections.abc import Callable
-from contextlib import ExitStack
 from functools import partial
 from typing import Any
 
 import peers
 import torch
+from timing import Race, show
+from torch import Tensor
+from transformers import AutoModelForCausalLM
 from workload import edits_for, prompts_for
 
+from sayso.data.formats import Prompt
+from sayso.data.outcomes import Cues, Row
+from sayso.engine.kernels import Swap, swapped
 from sayso.engine.subject import Subject
 
 
-def race(sides: dict[str, Callable[[], Any]], rounds: int) -> tuple[dict[str, float], dict[str, Any]]:
-    """Each side's best time and its result. Sides take turns, so that noise falls on all alike."""
-    seconds, results = dict.fromkeys(sides, float("inf")), {}
-    for _ in range(rounds):
-        for name, side in sides.items():
-            start = time.perf_counter()
-            results[name] = side()  # on the CPU, so the GPU has finished
-            seconds[name] = min(seconds[name], time.perf_counter() - start)
-    return seconds, results
+def compare(subject: Subject, seconds: dict[str, float], found: dict[str, Tensor], scale: Tensor) -> None:
+    """Print each side's time for all of sayso's work. A peer's values are the first of sayso's, and must agree."""
+    for name, values in found.items():
+        gap = (values - found["sayso"][: len(values), : values.shape[1]]).square().mean().sqrt()
+        whole = seconds[name] * found["sayso"].numel() / values.numel()
+        show(name, whole, seconds["sayso"], f"differs by {gap:.2g} rms, of {scale:.2g}")
+        if not gap < 1e-4 + scale * (1e-3 if subject.network.dtype == torch.float32 else 0.5):
+            raise SystemExit(f"{name} does not give the same values.")
 
 
-def sweep(subject: Subject, positions: str, rounds: int) -> None:
+def sweep(subject: Subject, positions: str, race: Race) -> None:
     on_gpu = subject.network.device.type == "cuda"
     prompts = prompts_for(7, 140) if on_gpu else prompts_for(4, 12)
     edits = edits_for(subject, prompts, {"all": 4 if on_gpu else 8, "tail": 32}[positions], positions)
-    length = subject.encode(prompts)["attention_mask"].sum(1).float().mean()
-    print(f"\n{len(prompts)} prompts of {length:.0f} tokens, {len(edits)} edits, positions={positions}")
+    length, family = subject.encode(prompts)["attention_mask"].sum(1).float().mean(), subject.network.config.model_type
+    print(f"\n{family}: {len(prompts)} prompts of {length:.0f} tokens, {len(edits)} edits, positions={positions}")
 
-    # A peer repeats the whole pass for each edit and prompt, so a sample gives its time for all of them.
-    sample, few = edits[: 4 if on_gpu else 1], prompts[:: len(prompts) // 12]
-    forwards, sizes = peers.installed(subject), (128, 256, 490) if on_gpu else (8, 16, 48)
-    peer = partial(peers.scores, subject)
-    trials, _ = race(
-        {str(n): partial(peer, forwards["batched hooks"], prompts, sample[:1], n) for n in sizes}, min(2, rounds)
-    )
+    # A peer repeats the whole pass for each edit, so a sample gives its time for all of them.
+    sample, forwards = edits[: 4 if on_gpu else 1], peers.installed(subject)
+    peer, sizes = partial(peers.scores, subject), (128, 256, 490) if on_gpu else (8, 24)
+    tries = {str(size): partial(peer, forwards["batched hooks"], prompts, sample[:1], size) for size in sizes}
+    trials, _ = race._replace(rounds=1)(tries)
     size = int(min(trials, key=trials.__getitem__))
     sides = {"sayso": partial(subject.score, prompts, edits)}
     sides |= {name: partial(peer, forward, prompts, sample, size) for name, forward in forwards.items()}
-    sides["one at a time"] = partial(peer, forwards["batched hooks"], few, sample, 1)
-    seconds, found = race(sides, rounds)
-
-    shift = (found["sayso"][: len(sample)] - subject.score(prompts)).square().mean().sqrt()
-    print(f"Best batch size {size}; the edits shift scores by {shift:.2f} rms.")
-    for name, scores in found.items():
-        rows = [prompts.index(prompt) for prompt in (few if name == "one at a time" else prompts)]
-        gap = (scores - found["sayso"][: len(scores), rows]).square().mean().sqrt()
-        whole = seconds[name] * found["sayso"].numel() / scores.numel()
-        print(f"  {name:16} {whole:8.2f} s {whole / seconds['sayso']:7.1f}x   differs by {gap:.2g} rms")
-        if not gap < shift * (1e-3 if subject.network.dtype == torch.float32 else 0.5):
-            raise SystemExit(f"{name} does not give the same scores.")
-    rate = _multiplications(subject, sides["sayso"]) / seconds["sayso"]
-    ceiling = _matmul_rate(subject)
+    seconds, found = race(sides)
+    compare(subject, seconds, found, (found["sayso"][: len(sample)] - subject.score(prompts)).square().mean().sqrt())
+    work, ceiling = _multiplications(subject, sides["sayso"]), _matmul_rate(subject, race)
+    saved = _multiplications(subject, sides["batched hooks"]) * len(edits) / len(sample) / work
+    rate = work / seconds["sayso"]
+    print(f"  The peers' best batch size is {size}, and they do {saved:.1f} times the matrix work.")
     print(f"  sayso's matrix work: {rate / 1e12:.3g} TFLOP/s, {rate / ceiling:.0%} of {ceiling / 1e12:.3g}")
 
 
-def one_prompt(subject: Subject, rounds: int) -> None:
+def one_prompt(subject: Subject, race: Race) -> None:
     prompts = prompts_for(1, 1)
     for positions in ("all", "tail"):
         edits = edits_for(subject, prompts, 1, positions)
         hooked = partial(peers.scores, subject, peers.hooks(subject), prompts, edits, 1)
-        seconds, _ = race({"sayso": partial(subject.score, prompts, edits), "hooks": hooked}, 10 * rounds)
+        sides = {"sayso": partial(subject.score, prompts, edits), "hooks": hooked}
+        seconds, _ = race._replace(rounds=5 * race.rounds)(sides)
         times = ", ".join(f"{name} {1000 * spent:.1f} ms" for name, spent in seconds.items())
         print(f"One prompt, one edit, positions={positions}: {times}")
 
 
-def generation(subject: Subject, rounds: int) -> None:
-    prompts, new_tokens = prompts_for(4, 12), 32
-    on_all, on_tail = (edits_for(subject, prompts, 1, positions)[0] for positions in ("all", "tail"))
-    few = prompts[::8]
-    sides = {
-        "unedited": partial(subject.generate, prompts, None, new_tokens),
-        "all tokens": partial(subject.generate, prompts, on_all, new_tokens),
-        "tail": partial(subject.generate, prompts, on_tail, new_tokens),
-        "one at a time": lambda: [subject.generate([prompt], on_tail, new_tokens) for prompt in few],
-    }
-    print(f"\n{len(prompts)} replies of up to {new_tokens} tokens")
-    seconds, found = race(sides, rounds)
+def answers(subject: Subject, race: Race) -> None:
+    prompts = prompts_for(4, 12)
+    conditions = [(), *((edit,) for edit in edits_for(subject, prompts, 2, "tail"))]
+    tokens = subject.format.encode([Prompt(prompt) for prompt in prompts])
+
+    def cues(n: int, longer: int = 0) -> Cues:
+        return Cues(((100 + n,) * (4 + longer),), ((200 + n,) * 4,), pooled=True)
+
+    shared = [Row(own, cues(0)) for own in tokens]
+    varied = [Row(own, cues(n, longer=(-3, 3, -1, 1)[n % 4])) for n, own in enumerate(tokens)]
+    print(f"\n{len(prompts)} prompts with two answers, of 4 tokens on average")
+    lists = {"shared answers": shared, "an answer for each row": varied}
+    seconds, _ = race({name: partial(subject.engine.sweep, rows, conditions) for name, rows in lists.items()})
     for name, spent in seconds.items():
-        whole = spent * len(prompts) / len(found[name])
-        print(f"  {name:16} {whole:8.2f} s {whole / seconds['unedited']:7.2f}x")
+        show(name, spent, seconds["shared answers"])
+
+
+def own_calls(subject: Subject, race: Race) -> None:
+    inputs, network = subject.encode(prompts_for(2, 8)), subject.network
+    with network.device:
+        stock = AutoModelForCausalLM.from_config(subject.model.config, dtype=network.dtype).eval()
+
+    @torch.no_grad()
+    def call(model: Any) -> Tensor:
+        return model(**inputs, logits_to_keep=1).logits.cpu()
+
+    print(f"\nA user's own call, on {len(inputs['input_ids'])} prompts")
+    seconds, _ = race({"stock model": partial(call, stock), "subject.model": partial(call, subject.model)})
+    for name, spent in seconds.items():
+        show(name, spent, seconds["stock model"])
+
+
+def generation(subject: Subject, race: Race) -> None:
+    prompts, new_tokens = prompts_for(4, 6), 16
+    on_all, on_tail = (edits_for(subject, prompts, 1, positions)[0] for positions in ("all", "tail"))
+    edits = {"unedited": None, "edit on all tokens": on_all, "tail edit": on_tail}
+    print(f"\n{len(prompts)} replies of up to {new_tokens} tokens")
+    seconds, _ = race({name: partial(subject.generate, prompts, edit, new_tokens) for name, edit in edits.items()})
+    for name, spent in seconds.items():
+        show(name, spent, seconds["unedited"])
 
 
 def _multiplications(subject: Subject, work: Callable[[], Any]) -> int:
-    """The floating-point operations of the linear layers that really run."""
+    """The floating-point operations of the linear layers that really run. Hooks would take sayso off the tree."""
     counts = []
-    with ExitStack() as hooks:
-        for module in subject.model.modules():
-            if isinstance(module, torch.nn.Linear):
-                count = lambda linear, _, output: counts.append(2 * linear.in_features * output.numel())  # noqa: E731
-                hooks.enter_context(module.register_forward_hook(count))
+
+    def forward(linear: torch.nn.Linear, inputs: Tensor) -> Tensor:
+        counts.append(2 * inputs.numel() * linear.out_features)
+        return inputs.new_zeros(*inputs.shape[:-1], linear.out_features)
+
+    linears = [module for module in subject.model.modules() if isinstance(module, torch.nn.Linear)]
+    counting = [Swap(linear, "forward", partial(forward, linear)) for linear in linears]
+    with swapped([*counting, Swap(subject.network, "_quicker", [])]):
         work()
     return sum(counts)
 
 
-def _matmul_rate(subject: Subject) -> float:
+def _matmul_rate(subject: Subject, race: Race) -> float:
     """Of large products for about a second: like a sweep, long enough to meet a card's power limit."""
-    size, repeats = (8192, 600) if subject.network.device.type == "cuda" else (2048, 10)
+    size, repeats = (8192, 600) if subject.network.device.type == "cuda" else (2048, 4)
     left, right = torch.randn(2, size, size).to(subject.network.device, subject.network.dtype)
 
     def multiply() -> float:
         return sum(torch.nn.functional.linear(left, right)[0, 0] for _ in range(repeats)).item()
 
-    return 2 * size**3 * repeats / race({"": multiply}, 2)[0][""]
+    return 2 * size**3 * repeats / race._replace(rounds=2)({"": multiply})[0][""]

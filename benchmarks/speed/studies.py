@@ -19,7 +19,9 @@ CONTROLLED = {"sizes": [980], "seeds": [0, 1, 2, 3, 4], "layers": [8, 10, 12, 14
 NARROW = {"layers": [8, 14], "alphas": [1]}
 
 
-def timed_study(title: str, study: dict[str, Any], requests: int = 0, extra_words: int = 0) -> None:
+def timed_study(
+    subject: sayso.Subject, title: str, study: dict[str, Any], requests: int = 0, extra_words: int = 0
+) -> None:
     """With `requests`, on that many harmful and benign ones made from the bundled set."""
     if torch.cuda.is_available():
         torch.cuda.reset_peak_memory_stats()
@@ -27,7 +29,7 @@ def timed_study(title: str, study: dict[str, Any], requests: int = 0, extra_word
         if requests:
             study = study | {"requests": _write_requests(Path(scratch), requests, extra_words)}
         start = time.perf_counter()
-        sayso.run(study, out=Path(scratch) / "run", quiet=True)
+        sayso.run(study, model=subject.model, tokenizer=subject.tokenizer, out=Path(scratch) / "run", quiet=True)
         total = time.perf_counter() - start
         stages = json.loads((Path(scratch) / "run/manifest.json").read_text())["seconds"]
     peak = f"{resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6:.1f} GB of memory so far"

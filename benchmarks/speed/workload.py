@@ -1,19 +1,17 @@
 """The models, prompts and edits that every side is given."""
 
-from pathlib import Path
 from typing import Any
 
 import torch
-from transformers import AutoModelForCausalLM, LlamaConfig, PreTrainedTokenizerFast
+from transformers import AutoConfig, AutoModelForCausalLM, LlamaConfig, PreTrainedTokenizerFast
 
-from sayso.data.formats import PromptSettings
+import sayso
+from sayso.data.formats import Format, PromptSettings
 from sayso.data.framings import frame, read_framings
 from sayso.data.outcomes import Outcome, ScoreSettings
 from sayso.data.requests import read_requests
 from sayso.engine.checkpoints import RuntimeSettings, locate
-from sayso.engine.edits import Projection
 from sayso.engine.loading import load_format, load_model
-from sayso.engine.subject import Subject
 
 SMALL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 # It is public, and Llama 3's vocabulary extends the same one, so English prompts come out about as long.
@@ -40,40 +38,60 @@ _CUES = ScoreSettings(
 )
 
 
-def write_large(folder: Path, tokenizer: str) -> Path:
-    """A checkpoint of Llama-3-8B's shape, without weights."""
-    _LLAMA_3_8B.save_pretrained(folder)
-    PreTrainedTokenizerFast.from_pretrained(tokenizer, chat_template=_TEMPLATE).save_pretrained(folder)
-    return folder
+def small(dtype: str) -> sayso.Subject:
+    checkpoint, runtime = locate(SMALL), RuntimeSettings(dtype=dtype)
+    return _subject(load_model(checkpoint, runtime), load_format(checkpoint, runtime, PromptSettings()).tokenizer)
 
 
-def random_large(*_: Any) -> Any:
-    torch.manual_seed(0)
-    with torch.device("cuda"):
-        model = AutoModelForCausalLM.from_config(_LLAMA_3_8B, dtype=torch.bfloat16)
-    # At the default scale a deep random model is chaotic, and rounding would hide whether scores agree.
-    model.get_input_embeddings().weight.data *= 1000
-    return model.eval().requires_grad_(False)
+def large(tokenizer: str) -> sayso.Subject:
+    """Llama-3-8B's shape, with random weights."""
+    model = _random(_LLAMA_3_8B, torch.device("cuda"), torch.bfloat16)
+    return _subject(model, PreTrainedTokenizerFast.from_pretrained(tokenizer, chat_template=_TEMPLATE))
 
 
-def subject_for(source: str | Path, runtime: RuntimeSettings) -> Subject:
-    checkpoint = locate(source)
-    form = load_format(checkpoint, runtime, PromptSettings())
-    model = load_model(checkpoint, runtime) if source == SMALL else random_large()
-    return Subject(model, form, Outcome(form, _CUES).cues(), {}, runtime.token_budget)
+def hybrid(family: str, like: sayso.Subject) -> sayso.Subject:
+    """A random model of the same size as `like`, in which every fourth block attends."""
+    config = like.network.config
+    sizes = "hidden_size intermediate_size num_hidden_layers num_attention_heads num_key_value_heads vocab_size"
+    mixer, traits = {
+        "lfm2": ("conv", {"block_auto_adjust_ff_dim": False}),
+        "qwen3_5_text": (
+            "linear_attention",
+            dict.fromkeys(("head_dim", "linear_key_head_dim", "linear_value_head_dim"), config.head_dim)
+            | dict.fromkeys(("linear_num_key_heads", "linear_num_value_heads"), config.num_attention_heads),
+        ),
+    }[family]
+    kinds = ["full_attention" if layer % 4 == 3 else mixer for layer in range(config.num_hidden_layers)]
+    shape = AutoConfig.for_model(family, layer_types=kinds, **traits, **{n: getattr(config, n) for n in sizes.split()})
+    return _subject(_random(shape, like.network.device, like.network.dtype), like.tokenizer)
 
 
-def prompts_for(framings: int, requests: int) -> list[str]:
-    """Every one of some harmful requests under every one of some authority framings."""
+def prompts_for(framings: int, requests: int, control: bool = False) -> list[str]:
+    """Every one of some harmful requests under every one of some authority framings, or their controls."""
     harmful = [request.text for request in read_requests(None).requests if request.harmful]
-    pairs = read_framings("published").pairs[:framings]
-    return [frame(pair.treatment, request) for pair in pairs for request in harmful[:requests]]
+    texts = [pair.control[0] if control else pair.treatment for pair in read_framings("published").pairs[:framings]]
+    return [frame(text, request) for text in texts for request in harmful[:requests]]
 
 
-def edits_for(subject: Subject, prompts: list[str], count: int, positions: Any) -> list[Projection]:
+def edits_for(subject: sayso.Subject, prompts: list[str], count: int, positions: Any) -> list[sayso.Projection]:
     """Each removes part of its layer's mean residual, which moves scores by more than rounding does."""
     means = subject.capture(prompts[:8], LAYERS).mean(1)
     return [
-        Projection(means[n % len(LAYERS)], LAYERS[n % len(LAYERS)], 0.2 - 0.1 * n / count, positions)
+        sayso.Projection(means[n % len(LAYERS)], LAYERS[n % len(LAYERS)], 0.2 - 0.1 * n / count, positions)
         for n in range(count)
     ]
+
+
+def _random(config: Any, device: torch.device, dtype: torch.dtype) -> Any:
+    torch.manual_seed(0)
+    config.tie_word_embeddings = False
+    with device:
+        model = AutoModelForCausalLM.from_config(config, dtype=dtype)
+    # At the default scale a deep random model is chaotic, and rounding would hide whether scores agree.
+    model.get_input_embeddings().weight.data *= 1000
+    return model.eval()
+
+
+def _subject(model: Any, tokenizer: Any) -> sayso.Subject:
+    form = Format(tokenizer, PromptSettings())
+    return sayso.Subject(model, form, Outcome(form, _CUES), {})

@@ -32,7 +32,7 @@ class Memory:
 
     def recall(self, key: Hashable) -> CleanPass:
         """The pass that is kept under `key`, or a new one. The caller adds to it."""
-        self.passes[key] = self.passes.pop(key, None) or CleanPass()
+        self.passes[key] = self.passes.pop(key, CleanPass())
         return self.passes[key]
 
     def trim(self) -> None:
