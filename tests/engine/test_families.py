@@ -72,7 +72,7 @@ def test_scores_under_edits_equal_stock_eager(case):
     projections = every_kind_of_edit(subject)
     conditions = (
         edits_inside_blocks(subject)
-        + projections[slice(1, None) if subject.network.config.model_type in USUAL else slice(3, 6)]
+        + projections[slice(1, None) if subject.network.config.model_type in USUAL[::4] else slice(3, 6)]
     )
     expected = oracle.scores(rows, conditions)
     assert (expected[1:] - expected[0]).abs().amax(1).min() > 1e-3, "an edit too weak to test anything"

@@ -21,6 +21,9 @@ from sayso.engine.edits import Projection, as_condition
 from sayso.engine.kernels import Swap, swapped
 from sayso.engine.points import Point
 
+DELTA_NET = {"layer_types": ["full_attention", "linear_attention"] * 2, "linear_num_value_heads": 2}
+DELTA_NET |= {"linear_num_key_heads": 2, "linear_key_head_dim": 8, "linear_value_head_dim": 8}
+
 
 def tokens_through_blocks(subject, call):
     counts = [0] * len(subject.network.blocks)
@@ -38,7 +41,9 @@ def tokens_through_blocks(subject, call):
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
-@pytest.mark.parametrize(("family", "config"), [("olmo2", {}), ("lfm2", {"full_attn_idxs": [2]})])
+@pytest.mark.parametrize(
+    ("family", "config"), [("olmo2", {}), ("lfm2", {"full_attn_idxs": [2]}), ("qwen3_5_text", DELTA_NET)]
+)
 def test_memory_changes_no_bit(dtype, family, config):
     model = varied_model(family, intermediate_size=2048, **config).to(dtype)
     fresh, keeping = subject_of(model), subject_of(model, remember=True)
@@ -57,6 +62,19 @@ def test_memory_changes_no_bit(dtype, family, config):
     assert not fresh.engine.memory.passes
     for _ in range(2):
         assert all(torch.equal(*pair) for pair in zip(results(keeping), expected, strict=True))
+
+
+@pytest.mark.parametrize("form", ["chat", "raw"])
+def test_a_recurrence_gives_the_same_from_its_cached_state_as_from_the_root(form):
+    subject = subject_of(varied_model("qwen3_5_text", **DELTA_NET), form=form)
+    rows, edits = rows_of(subject, [*PROMPTS[:4], "I"]), [(), (Projection(noise(32), 0, positions="tail"),)]
+    rows.append(rows[0]._replace(tokens=rows[0].tokens[-subject.format.tail_length :]))  # it has no stem
+
+    def results():
+        return [subject.engine.score(rows, edits), *captured(subject, rows, [0])[1]]
+
+    found, subject.network.caches_states = results(), False
+    assert_near(found, results())
 
 
 def test_after_a_gradient_pass_only_leaves_run_from_the_edit_on():

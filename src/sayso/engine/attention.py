@@ -20,7 +20,7 @@ from sayso.engine.tree import Ints, Tree
 NAME = "sayso_tree"
 _REACH = 64
 
-Keys = tuple[Tensor, ...]
+Keys = Any
 """One block's keys and values, each [tiles, heads, nodes, head width], or what a recurrent mixer has instead."""
 
 

@@ -31,6 +31,9 @@ Needs = Literal["prompts", "branches", "scores", "distributions", "gradients"]
 
 Result = TypeVar("Result")
 
+# A recurrent state takes as much room as the keys and values of a few prompts.
+_STATE_WEIGHT = 3
+
 _log = logging.getLogger("sayso")
 
 
@@ -122,7 +125,8 @@ class Chunker:
         if plain or any(parts.input_projections and parts.reach is None for parts in self.network.parts):
             # Every branch is then a line of its own. Plain lines need the least padding when sorted by length.
             sharing = [(len(row.tokens) * plain, *row.tokens, number) for number, row in enumerate(some)]
-            budget //= max(len(set(branches_of(cues, apart))) for cues in {row.cues for row in some})
+            lines = max(len(set(branches_of(cues, apart))) for cues in {row.cues for row in some})
+            budget //= lines if plain else max(lines, _STATE_WEIGHT)
         parts = chunks(some, self.tail_length, sharing, [groups[row] for row in pending], max(1, budget))
         return [[pending[place] for place in part] for part in parts]
 

@@ -4,6 +4,7 @@ from collections.abc import Hashable
 from dataclasses import dataclass, field
 
 from torch import Tensor
+from torch.utils._pytree import tree_leaves
 
 from sayso.engine.attention import Keys
 
@@ -18,7 +19,7 @@ class CleanPass:
     @property
     def size(self) -> int:
         """In bytes. A view holds on to all of its storage."""
-        tensors = (*self.inputs.values(), *(part for keys in self.keys.values() for part in keys))
+        tensors = (leaf for leaf in tree_leaves((self.inputs, self.keys)) if isinstance(leaf, Tensor))
         storages = (tensor.untyped_storage() for tensor in tensors)
         return sum({storage.data_ptr(): storage.nbytes() for storage in storages}.values())
 

@@ -55,6 +55,8 @@ class Network:
         self.dtype: torch.dtype = model.dtype
         # Offloaded weights have no device, and their hooks move the inputs.
         self.device = model.device if model.device.type != "meta" else torch.device("cpu")
+        self.caches_states = False
+        """Recurrent mixers go on from a cached state. The probe of the tree sets this."""
         self._quicker = quicker_operations(model)
 
     @cached_property

@@ -1,6 +1,7 @@
 """Whether a prefix tree serves a model, found by trying it and not from a list of families."""
 
 import logging
+from contextlib import suppress
 
 import torch
 
@@ -11,6 +12,7 @@ from sayso.engine.edits import Projection
 from sayso.engine.hooks import without_hooks
 from sayso.engine.network import Network
 from sayso.engine.plain_batch import PlainBatch
+from sayso.engine.recurrence import keeps_state
 from sayso.engine.tree import NO_CUES
 from sayso.engine.tree_batch import TreeBatch
 
@@ -24,6 +26,16 @@ def _stray_convolution(block: torch.nn.Module, parts: Parts) -> bool:
 
 
 def tree_is_exact(network: Network) -> bool:
+    """Whether a tree serves the model: with cached states if it has recurrent mixers and they allow, or without."""
+    with suppress(Exception), without_hooks(network.model), network.running():  # caches differ from model to model
+        network.caches_states = keeps_state(network)
+    if network.caches_states and _equals_stock(network):
+        return True
+    network.caches_states = False
+    return _equals_stock(network)
+
+
+def _equals_stock(network: Network) -> bool:
     """Compare a tree pass with the stock forward pass, on prompts that branch.
 
     Half precision hides small faults from such a comparison. So the tree code also refuses any model that
@@ -31,19 +43,19 @@ def tree_is_exact(network: Network) -> bool:
     """
     generator = torch.Generator().manual_seed(0)
     size = network.model.get_input_embeddings().weight.shape[0]
-    ids = torch.randint(size // 4, size // 2, (5, 6), generator=generator).tolist()
-    rows = [Row(tuple(ids[0][:2] + own[2:]), NO_CUES) for own in ids]
+    ids = torch.randint(size // 4, size // 2, (5, 9), generator=generator).tolist()
+    rows = [Row(tuple(ids[0][:2] + own[2 + shorter :]), NO_CUES) for shorter, own in enumerate(ids)]
     direction, late = torch.randn(network.width, generator=generator), max(0, len(network.blocks) - 2)
     # A strong early edit runs first: whatever blocks remember between calls would spoil the late one.
     strong = Projection(direction, layer=0, alpha=network.width**0.5)
     compared = Projection(direction, layer=late, positions="tail")
     with without_hooks(network.model), network.running(quick=False):
-        stock = next(PlainBatch(network, rows, 1).run([(compared,)])).float()
+        stock = next(PlainBatch(network, rows, 2).run([(compared,)])).float()
     try:
         if any(map(_stray_convolution, network.blocks, network.parts)):
             return False
         with without_hooks(network.model), network.running(), network.attending(attention.NAME):
-            _, ours = TreeBatch(network, rows, 1).run([(strong,), (compared,)])
+            _, ours = TreeBatch(network, rows, 2).run([(strong,), (compared,)])
     except Exception as error:  # blocks that cannot take a tree fail in any number of ways
         _log.debug("Using plain batches: %r", error)
         return False

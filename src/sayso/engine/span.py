@@ -59,7 +59,8 @@ class Span:
             for mask in (value for value in (*args, *kwargs.values()) if isinstance(value, TreeMask)):
                 stack.enter_context(swapped([Swap(mask, "tiles", self.tiles), Swap(mask, "exchange", exchange)]))
             if parts.input_projections:
-                stack.enter_context(along_lines(block, parts, self._lines(parts.reach), exchange))
+                lines = self._lines(parts.reach, self.network.caches_states and parts.reach is None)
+                stack.enter_context(along_lines(self.network, layer, lines, exchange))
             if layer == len(self.arguments) - 1 and 0 < len(self.scored) < len(self.nodes):
                 read = any(isinstance(action, Reader) for action in own)
                 mlps = [block.get_submodule(name) for name in parts.mlps]
