@@ -25,7 +25,7 @@ _NAMES = {
     1: "n_group topk_group n_groups mamba_n_groups first_k_dense_replace eos_token_id pad_token_id num_expert_group "
     "n_shared_experts indexer_kv_heads",
     0: "bos_token_id num_kv_shared_layers decoder_start_token_id",
-    VOCABULARY: "vocab_size vocab_size_per_layer_input",
+    VOCABULARY: "vocab_size unpadded_vocab_size vocab_size_per_layer_input",
 }
 _FOURS = (
     "num_attention_heads num_key_value_heads n_head n_heads num_heads decoder_attention_heads encoder_attention_heads "

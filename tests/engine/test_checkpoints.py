@@ -8,6 +8,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import huggingface_hub
+import peft
 import pytest
 import torch
 from huggingface_hub import constants, errors
@@ -166,6 +167,15 @@ def test_planning_after_a_new_commit_leaves_an_offline_run_working(tmp_path, hub
     assert hub.downloads.count("model.safetensors") == 1
     assert load_format(locate(NAME), RUNTIME, PromptSettings()).name == "chat"
     assert torch.equal(load_model(locate(NAME), RUNTIME).lm_head.weight, tiny_model().lm_head.weight)
+
+
+def test_an_adapter_on_the_hub_loads(tmp_path, hub):
+    base, tokens = load_model(locate(save_tiny(tmp_path / "base")), RUNTIME), torch.arange(5, 9)[None]
+    tuned = peft.get_peft_model(base, peft.LoraConfig(target_modules=["v_proj"], init_lora_weights=False))
+    tuned.save_pretrained(tmp_path / "lora")
+    hub.push(tmp_path / "lora")
+    assert (locate(NAME).weights, locate(NAME).parent) == (locate(tmp_path / "lora").weights, str(tmp_path / "base"))
+    torch.testing.assert_close(load_model(locate(NAME), RUNTIME)(tokens).logits, tuned(tokens).logits, atol=1e-4, rtol=0)
 
 
 def test_a_model_that_another_program_cached_is_found_offline(tmp_path, hub):
