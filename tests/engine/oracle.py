@@ -160,7 +160,7 @@ class Oracle:
 
         def hook(point, _module, inputs, output=None):
             if point.kind == "head":
-                return change(point, inputs[0])
+                return change(point, inputs[0]), *inputs[1:]
             return (
                 change(point, output) if isinstance(output, torch.Tensor) else (change(point, output[0]), *output[1:])
             )
