@@ -175,7 +175,9 @@ def test_an_adapter_on_the_hub_loads(tmp_path, hub):
     tuned.save_pretrained(tmp_path / "lora")
     hub.push(tmp_path / "lora")
     assert (locate(NAME).weights, locate(NAME).parent) == (locate(tmp_path / "lora").weights, str(tmp_path / "base"))
-    torch.testing.assert_close(load_model(locate(NAME), RUNTIME)(tokens).logits, tuned(tokens).logits, atol=1e-4, rtol=0)
+    torch.testing.assert_close(
+        load_model(locate(NAME), RUNTIME)(tokens).logits, tuned(tokens).logits, atol=1e-4, rtol=0
+    )
 
 
 def test_a_model_that_another_program_cached_is_found_offline(tmp_path, hub):
