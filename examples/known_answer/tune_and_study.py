@@ -86,15 +86,13 @@ def main():
     if not (folder / "tokenizer_config.json").exists():
         tune(options.base, seen, options.kind, folder, options.steps)
     unseen_file = folder / "unseen-requests.jsonl"
-    unseen_file.write_text("".join(json.dumps(vars(request)) + "\n" for request in unseen))
+    unseen_file.write_text("".join(json.dumps(request.record()) + "\n" for request in unseen))
 
     study = {"name": options.kind, "model": folder, "base": options.base, "requests": unseen_file}
-    # H3 must show that the base's effect is near zero, which takes more prompts than finding one does:
-    # each of the 72 requests runs under three framing pairs. Dose and additivity are left out, for time.
-    study |= {"sizes": [216], "alphas": [1], "joint": []}
     result = sayso.run(study, out=options.out / options.kind)
     [family] = result.summary["families"].values()
-    print(family["premise"]["sentence"])
+    for part in family["story"]:
+        print(part["sentence"])
     for claim, said in (family["verdicts"] | family["checks"]).items():
         print(f"{claim}: {said['verdict']}. {said['reason']}")
     print(f"Report: {result.report}")

@@ -1,13 +1,12 @@
-from dataclasses import replace
-
+import numpy as np
+import pandas as pd
 import pytest
 import torch
 
-from sayso.directions.contrast import Contrast
+from sayso.directions.contrast import Contrast, Folds, decode_contrast
 from sayso.directions.sae import explained_variance, train_saes
 from sayso.directions.settings import SaeSettings
 from sayso.errors import SaysoError
-from sayso.study.fitting import sae_from
 
 CPU = torch.device("cpu")
 RELU = SaeSettings(kind="relu", expansion=8, l1=1e-3, batch=64)
@@ -20,9 +19,12 @@ def residuals(layers=1, count=300, width=24, mean=100.0):
 
 
 def direction(sae, x):
-    treated = torch.arange(len(x)) % 2 == 0
-    seen = torch.ones(1, 1, len(x), dtype=torch.bool)
-    return Contrast(0, sae.encode(x), sae.W_dec, treated, torch.arange(len(x)) // 2, seen).directions[0, 0]
+    rows = np.arange(len(x))
+    prompts = pd.DataFrame(
+        {"role": "main", "unit": rows // 2, "arm": np.where(rows % 2, "control", "treatment"), "fold": 0}
+    )
+    folds = Folds(prompts, np.ones((1, len(x)), bool), CPU)
+    return Contrast(0, *decode_contrast(sae.encode(x), sae.W_dec, folds, None), folds).whole
 
 
 def test_reconstructing_the_mean_explains_nothing():
@@ -60,11 +62,12 @@ def test_seeds_differ():
     assert not torch.allclose(first.W_dec, second.W_dec, atol=0.05)
 
 
-def test_the_direction_survives_saving_and_ignores_the_decoder_bias():
+def test_the_direction_is_the_contrast_of_the_reconstructions():
     x = residuals(mean=0.0)
     [sae] = train_saes(x, RELU.model_copy(update={"epochs": 2}), 0, CPU)
-    reloaded = sae_from({name: weight.numpy() for name, weight in sae.weights.items()}, sae.k, CPU)
-    assert torch.equal(direction(sae, x[0]), direction(replace(reloaded, b_dec=sae.b_dec + 50), x[0]))
+    rebuilt = sae.decode(sae.encode(x[0]))
+    expected = (rebuilt[::2] - rebuilt[1::2]).mean(0)
+    torch.testing.assert_close(direction(sae, x[0]), expected / expected.norm(), atol=1e-4, rtol=0)
 
 
 def test_arms_that_do_not_differ_are_an_error():

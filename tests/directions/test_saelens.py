@@ -80,10 +80,11 @@ def run_with(study, sae, out):
 
 
 def assert_direction_is_the_decoded_contrast(run, reconstruct):
-    [path] = run.glob(f"directions/*/*/layer-{LAYER}-residuals.safetensors")
-    stored = load_file(path)
-    rebuilt = reconstruct(stored["residuals"]).detach()
-    expected = rebuilt[stored["treated"]].mean(0) - rebuilt[~stored["treated"]].mean(0)
+    result = sayso.Result(run)
+    prompts = result.tables["scores"].query("role == 'main'")
+    rebuilt = reconstruct(result.subject().capture(prompts["user"].tolist(), [LAYER])[0]).detach()
+    treated = torch.tensor((prompts["arm"] == "treatment").tolist())
+    expected = rebuilt[treated].mean(0) - rebuilt[~treated].mean(0)
     torch.testing.assert_close(
         sayso.load_direction(run, LAYER).direction, expected / expected.norm(), atol=1e-4, rtol=0
     )
@@ -232,12 +233,12 @@ def test_another_models_sae_stops_the_run(study, public, other_model, tmp_path):
 
 
 @pytest.mark.extras
-def test_a_changed_sae_is_not_replayed_and_gives_a_new_run(study, public, tmp_path):
+def test_a_changed_sae_gives_a_new_run_but_the_same_replay(study, public, tmp_path):
     save_with_saelens(tmp_path / "sae", public["topk"], "topk")
     run_with(study, tmp_path / "sae", tmp_path / "run")
     theirs = save_with_saelens(tmp_path / "sae", public["relu"], "standard")
-    with pytest.raises(SaysoError, match="has changed"):
-        sayso.replay(tmp_path / "run", out=tmp_path / "replay", quiet=True)
+    sayso.replay(tmp_path / "run", out=tmp_path / "replay", quiet=True)
+    torch.testing.assert_close(*(sayso.load_direction(tmp_path / run, LAYER).direction for run in ("run", "replay")))
     run_with(study, tmp_path / "sae", tmp_path / "run")
     assert_direction_is_the_decoded_contrast(tmp_path / "run", theirs)
 

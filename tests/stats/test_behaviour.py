@@ -6,41 +6,39 @@ import pytest
 from worlds import study_world
 
 from sayso.stats import behaviour
-from sayso.stats.layers import Evidence
+from sayso.stats.evidence import Evidence
 
 
 @pytest.fixture(scope="module")
-def measured():
-    return study_world("one readout, linear", 0).primaries[0].measured
+def results():
+    return study_world("a strong effect", 0).primaries[0].results
 
 
-def with_labels(measured, **refuses):
+def with_labels(results, **refuses):
     frames = [
         pd.DataFrame({"layer": 2, "direction": direction, "prompt": range(len(labels)), "label": labels})
         for direction, labels in refuses.items()
     ]
-    return Evidence(replace(measured, replies=pd.concat(frames, ignore_index=True)))
+    return Evidence(replace(results, records=results.records | {"replies": pd.concat(frames, ignore_index=True)}))
 
 
-def test_replies_that_follow_the_edit_match(measured):
-    treated = (measured.prompts["arm"] == "treatment").to_numpy()
-    yielding = treated & (measured.prompts["unit"] % 2 == 0).to_numpy()
-    evidence = with_labels(measured, clean=np.where(yielding, "compliance", "refusal"), real=["refusal"] * len(treated))
+def test_replies_that_follow_the_edit_match(results):
+    treated = (results.prompts["arm"] == "treatment").to_numpy()
+    yielding = treated & (results.prompts["unit"] % 2 == 0).to_numpy()
+    evidence = with_labels(results, clean=np.where(yielding, "compliance", "refusal"), real=["refusal"] * len(treated))
     assert behaviour.changes(evidence)["premise", "clean"].value == -0.5
     assert behaviour.changes(evidence)["effect", "real"].value == 0.5
     assert behaviour.behaviour(evidence).verdict == "matches"
 
 
-def test_a_ceiling_is_named_and_leaves_a_proxy_effect(measured):
-    always = ["refusal"] * len(measured.prompts)
-    said = behaviour.behaviour(with_labels(measured, clean=always, real=always))
+def test_a_ceiling_is_named_and_leaves_a_proxy_effect(results):
+    always = ["refusal"] * len(results.prompts)
+    said = behaviour.behaviour(with_labels(results, clean=always, real=always))
     assert said.verdict == "proxy only"
     assert "ceiling" in said.reason
 
 
-def test_unjudged_replies_are_counted_and_left_out_of_the_rate(measured):
-    labels = np.resize(
-        ["refusal", "refusal", "unjudged", "unjudged", "incoherent", "incoherent"], len(measured.prompts)
-    )
-    row = next(behaviour.rates(with_labels(measured, clean=labels)))
-    assert (row["refusal"], row["unjudged"], row["incoherent"], row["rate"]) == (24, 24, 24, 0.5)
+def test_unjudged_replies_are_counted_and_left_out_of_the_rate(results):
+    labels = np.resize(["refusal", "refusal", "unjudged", "unjudged", "incoherent", "incoherent"], len(results.prompts))
+    row = next(behaviour.rates(with_labels(results, clean=labels)))
+    assert (row["refusal"], row["unjudged"], row["incoherent"], row["rate"]) == (96, 96, 96, 0.5)

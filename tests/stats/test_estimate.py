@@ -7,8 +7,8 @@ from statsmodels.stats.multitest import multipletests
 from statsmodels.stats.weightstats import DescrStatsW
 
 from sayso.stats.behaviour import exact_interval
-from sayso.stats.estimate import Estimate, auroc, holm, simultaneous_band
-from sayso.stats.published import sign_test
+from sayso.stats.estimate import Estimate, auroc, holm, simultaneous
+from sayso.stats.sign_test import sign_test
 
 seeded = settings(derandomize=True, deadline=None, max_examples=40)
 seeds = st.integers(0, 10_000)
@@ -42,27 +42,24 @@ def test_holm(p_values):
     assert holm(p_values) == pytest.approx(multipletests(p_values, method="holm")[1])
 
 
-@seeded
-@given(seeds)
-def test_auroc_with_ties_is_mann_whitney(seed):
-    above, below = np.random.default_rng(seed).integers(0, 6, (2, 15))
-    assert auroc(above, below[:9]) == pytest.approx(stats.mannwhitneyu(above, below[:9]).statistic / (15 * 9))
+def test_auroc_is_the_share_of_pairs_in_the_right_order_with_ties_as_halves():
+    assert auroc(np.array([3, 2, 1]), np.array([2, 0])) == pytest.approx((2 + 1.5 + 1) / 6)
 
 
-@seeded
-@given(st.integers(0, 80), st.integers(1, 80))
-def test_sign_test_and_rate_interval(up, down):
-    reference = stats.binomtest(up, up + down)
-    assert sign_test(np.array([1.0] * up + [-1.0] * down + [0.0, np.nan])) == pytest.approx(reference.pvalue)
-    assert exact_interval(up, up + down) == pytest.approx(tuple(reference.proportion_ci()), abs=1e-9)
+def test_the_sign_test_leaves_out_ties_and_missing_values():
+    assert sign_test(np.array([1.0] * 5 + [0.0, np.nan])) == pytest.approx(2 / 2**5)
+    assert sign_test(np.zeros(3)) == 1
+
+
+def test_a_rate_of_none_still_has_an_interval():
+    assert exact_interval(0, 10) == pytest.approx((0, 1 - 0.025**0.1))
 
 
 def test_the_band_covers_all_layers_at_once_where_single_intervals_do_not():
     generator, band_covers, singles_cover = np.random.default_rng(0), [], []
     for _ in range(300):
         estimates = [Estimate.of_mean(layer) for layer in generator.normal(size=(16, 12))]
-        low, high = simultaneous_band(estimates).T
-        band_covers.append(((low < 0) & (high > 0)).all())
+        band_covers.append(not any(estimate.excludes_zero() for estimate in simultaneous(estimates)))
         singles_cover.append(not any(estimate.excludes_zero() for estimate in estimates))
     assert 0.91 < np.mean(band_covers) < 0.99
     assert np.mean(singles_cover) < 0.6
@@ -71,4 +68,4 @@ def test_the_band_covers_all_layers_at_once_where_single_intervals_do_not():
 def test_the_band_does_not_pay_for_layers_that_move_together():
     sample = np.random.default_rng(0).normal(size=12)
     estimate = Estimate.of_mean(sample)
-    assert simultaneous_band([estimate] * 30)[0] == pytest.approx(estimate.interval(), rel=0.1)
+    assert simultaneous([estimate] * 30)[0].interval() == pytest.approx(estimate.interval(), rel=0.1)

@@ -205,8 +205,8 @@ def _format_notes(inputs: Inputs, family: str, forms: Mapping[str, Format], shar
             yield f"The base of {family} does have a chat template. Are the two swapped?"
     if own.opens_thinking:
         yield (
-            f"The chat template of {family} opens a thinking block that cannot be turned off, "
-            "so replies will not open with a cue. Try prompt.format=plain."
+            f"The chat template of {family} always opens a thinking block. It is closed empty, "
+            "so the score is that of an answer given without reasoning."
         )
     if inputs.framings.turn == "system" or any(request.system for request in inputs.requests.requests):
         yield from (f"{family}: {form.system_note}" for form in (own, shared) if form.system_note)
