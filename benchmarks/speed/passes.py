@@ -23,7 +23,7 @@ def compare(subject: Subject, seconds: dict[str, float], found: dict[str, Tensor
         gap = (values - found["sayso"][: len(values), : values.shape[1]]).square().mean().sqrt()
         whole = seconds[name] * found["sayso"].numel() / values.numel()
         show(name, whole, seconds["sayso"], f"differs by {gap:.2g} rms, of {scale:.2g}")
-        if not gap < 1e-4 + scale * (1e-3 if subject.network.dtype == torch.float32 else 0.5):
+        if not gap < 2e-5 + scale * (1e-3 if subject.network.dtype == torch.float32 else 0.5):
             raise SystemExit(f"{name} does not give the same values.")
 
 

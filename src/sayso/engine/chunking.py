@@ -79,8 +79,8 @@ class Chunker:
         edits = [edit for condition in conditions for edit in condition]
         self.network.check_edits(edits, self.tail_length, len(rows))
         passed = [Row(row.tokens, NO_CUES) for row in rows] if needs == "prompts" else rows
-        for tokens, cues in passed:
-            self.network.check_length(len(tokens), max(map(len, cues.contexts), default=0))
+        lengths = ((len(tokens), max(map(len, cues.contexts), default=0)) for tokens, cues in passed)
+        self.network.check_length(*max(lengths, key=sum, default=(0, 0)))
         # Prompts whose stems are edited differently cannot share them.
         folds = [e.fold for e in edits if isinstance(e, Projection) and e.positions == "all" and e.fold is not None]
         kinds = list(zip(*(fold.tolist() for fold in folds), strict=True)) or [()] * len(rows)

@@ -72,7 +72,8 @@ def _first_places(held: Ints, wanted: Ints) -> Tensor:
 def along_lines(network: Network, layer: int, lines: Lines, exchange: Exchange) -> AbstractContextManager[None]:
     """Let a block's mixer take tiles. Its state, or its projected inputs, play the part of keys and values."""
     parts = network.parts[layer]
-    mixer, last, *firsts = (network.part(layer, n) for n in (parts.mixer, parts.projection, *parts.input_projections))
+    mixer: Any = network.part(layer, parts.mixer)
+    last, *firsts = (network.part(layer, name) for name in (parts.projection, *parts.input_projections))
     stock = mixer.forward
 
     def at_nodes(_module: nn.Module, inputs: tuple[Tensor]) -> Tensor:
