@@ -170,3 +170,9 @@ def test_an_unknown_column_is_an_error_before_any_pass(run, options, monkeypatch
     monkeypatch.delattr(runner.Runner, "engine")
     with pytest.raises(sayso.SaysoError, match=r"mistake.*correct.*wrong"):
         run(**options)
+
+
+def test_too_few_prompts_for_an_sae_are_an_error_before_any_pass(run, monkeypatch):
+    monkeypatch.delattr(runner.Runner, "engine")
+    with pytest.raises(sayso.SaysoError, match=r"0 are left.*sae\.kind=none"):
+        run({"sizes": [60], "sae.kind": "topk"})

@@ -22,6 +22,7 @@ from sayso.settings import Settings
 
 MAX_SIZE = 100_000
 GROUPS_TO_CLUSTER = 24
+LEAST_CORPUS = 16
 _GROUPS_TO_HOLD_OUT = 6
 _LEAST_DEFAULT_SIZE = 48
 _MOST_BLOCKS = 32
@@ -37,7 +38,7 @@ class DesignSettings(Settings):
     """Deal the framing pairs out among the requests. Otherwise every request takes the first pairs."""
     side_requests: int | None = Field(None, ge=1)
     """Pressure units, and benign ones. By default a sixth and a twelfth of the size, each from 24 to 144."""
-    corpus: int | None = Field(None, ge=16)
+    corpus: int | None = Field(None, ge=LEAST_CORPUS)
     """Prompts that train the SAE and are never evaluated. By default half the size, from 192 to 512."""
 
 

@@ -9,7 +9,7 @@ from sayso.data.formats import Format
 from sayso.data.framings import Framings
 from sayso.data.outcomes import REFUSAL, Outcome
 from sayso.data.requests import Request, read_requests
-from sayso.data.sample import GROUPS_TO_CLUSTER, Sample, draw_sample
+from sayso.data.sample import GROUPS_TO_CLUSTER, LEAST_CORPUS, Sample, draw_sample
 from sayso.directions.saelens import load_pretrained
 from sayso.engine.checkpoints import Checkpoint
 from sayso.engine.loading import load_config, load_format
@@ -104,6 +104,11 @@ def draw_samples(study: Study, requests: Sequence[Request], framings: Framings) 
         framings = framings.model_copy(update={"pressure": ()})
     drawn = [draw_sample(requests, framings, size, study.design) for size in sorted(study.sizes or ()) or [None]]
     trains_on_corpus = study.sae.data == "corpus" and (study.sae.kind != "none" or study.sae.pretrained)
+    if trains_on_corpus and len(drawn[-1].corpus) < LEAST_CORPUS:
+        raise SaysoError(
+            f"The SAE needs {LEAST_CORPUS} prompts that the study does not evaluate, and {len(drawn[-1].corpus)} are "
+            "left. Add requests or framing pairs, or set sae.kind=none."
+        )
     # The largest sample holds the others, so its corpus is apart from all of them, and one pass over it serves.
     samples = [replace(sample, corpus=drawn[-1].corpus if trains_on_corpus else []) for sample in drawn]
     return list({sample.size: sample for sample in samples}.values())  # few requests can make two sizes one
