@@ -205,7 +205,8 @@ def _shared_format(study: Study, forms: Mapping[str, Format]) -> Format:
 def _format_notes(inputs: Inputs, family: str, forms: Mapping[str, Format], shared: Format) -> Iterator[str]:
     *_, own = forms.values()
     if own.name != inputs.study.prompt.format:
-        yield f"{family} has no chat template, so it is given the plain format."
+        *_, studied = inputs.families[family].values()
+        yield f"{studied.label} has no chat template, so it is given the plain format."
         if "base" in forms and forms["base"].name == "chat":
             yield f"The base of {family} does have a chat template. Are the two swapped?"
     if own.opens_thinking:
