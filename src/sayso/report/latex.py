@@ -54,7 +54,7 @@ def _tabular(sheet: Sheet, rows: list[tuple[list[str], list[Cell]]]) -> str:
             shapes += [r"r@{\ }", "l"]
             headers += [rf"\multicolumn{{2}}{{c}}{{{escaped(column.header)}}}"]
         else:
-            wrapped = rf"p{{{0.4 if prose == 1 else 0.27}\linewidth}}"
+            wrapped = rf"p{{{0.4 if prose == 1 else 0.24}\linewidth}}"
             shapes += [wrapped if column.style == PROSE else "r" if column.numeric else "l"]
             headers += [escaped(column.header)]
     lines = [rf"\begin{{tabular}}{{{''.join(shapes)}}}", r"\toprule", " & ".join(headers) + r" \\"]

@@ -30,6 +30,11 @@ def _with_code(sentence: str) -> Markup:
     return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(sentence))))
 
 
+def _with_placeholders(framing: str) -> Markup:
+    """A framing takes the request, or a column of its row, where it names it in braces."""
+    return Markup(re.sub(r"\{\w+\}", r"<var>\g<0></var>", str(escape(framing))))
+
+
 def _near_the_headline(group: Group) -> list[Row]:
     """A long table keeps the rows whose layers lie nearest the headline layer."""
     distances = [abs(row.layer - group.view.headline_layer) if row.layer is not None else 0 for row in group.rows]
@@ -53,7 +58,7 @@ def page_source(run: Run, sheets: list[Sheet], figures: list[Drawn], downloads: 
         lstrip_blocks=True,
     )
     helpers: list[Callable[..., Any]] = [number, counted, clipped, sample_size, sentence_case, verdict_lines]
-    helpers += [_data_url, _with_code, _near_the_headline, _model_label]
+    helpers += [_data_url, _with_code, _with_placeholders, _near_the_headline, _model_label]
     templates.filters |= {helper.__name__.lstrip("_"): helper for helper in helpers}
     templates.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     filled = {sheet.section for sheet in sheets} | {figure.section for figure in figures}
