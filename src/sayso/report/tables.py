@@ -152,7 +152,7 @@ TABLES = [
         "The share of {request}s under the {treatment} framings that score above each margin, with 95% paired "
         "bootstrap intervals.",
         [LAYER, DIRECTION, Column("Margin", "margin", "g"), Column("Clean", "clean_rate", PLAIN),
-         Column("Edited", "edited_rate", PLAIN), CHANGE],
+         Column("Edited", "edited_rate", PLAIN), CHANGE, Column("Prompts", "prompts", WHOLE)],
         folded=True,
     ),
     Table("seeds", "Effect by seed", "seeds", "Each seed's own effect and 95% interval.", [LAYER, SEED, EFFECT]),

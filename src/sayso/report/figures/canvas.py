@@ -77,6 +77,8 @@ def draw(chart: Chart, run: Run, view: View) -> Drawn:
         for axis in axes.xaxis, axes.yaxis:
             axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
         caption = chart.plot(run, view, axes).format_map(run.words(view)).strip()
+        for label, room in (axes.xaxis.label, 50), (axes.yaxis.label, 34):  # the characters that fit
+            label.set_fontsize(_STYLE["font.size"] * room / max(room, len(label.get_text())))
         top = 0.1 + _LEGEND_ROW * _add_legend(figure, axes)
         figure.subplots_adjust(chart.left / _WIDTH, _BOTTOM / _HEIGHT, 1 - chart.right / _WIDTH, 1 - top / _HEIGHT)
         pdf = io.BytesIO()

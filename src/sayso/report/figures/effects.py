@@ -27,6 +27,7 @@ from sayso.report.run import Run, View
 from sayso.report.wording import P_VALUE, missing, named, number
 
 _DASHES = ("--", ":", "-.")
+_FEWEST_IN_A_CURVE = 20
 
 
 def depth(run: Run, view: View, axes: Axes) -> str:
@@ -133,7 +134,8 @@ def _compared_directions(view: View) -> dict[str, str]:
 def ecdf(run: Run, view: View, axes: Axes) -> str:
     layer, rows = view.headline_layer, view.rows("scores", role="main", arm="treatment")
     shifts = {f"shift_{name}_{layer}": label for name, label in _compared_directions(view).items()}
-    shifts = {column: label for column, label in shifts.items() if view.has("scores", column)}
+    enough = min(rows[f"shift_real_{layer}"].count(), _FEWEST_IN_A_CURVE)
+    shifts = {column: label for column, label in shifts.items() if column in rows and rows[column].count() >= enough}
     rows = rows.dropna(subset=list(shifts))  # the curves can be compared only on the same prompts
     shares = np.linspace(0, 1, min(len(rows), 400) + 1)
 
@@ -146,8 +148,8 @@ def ecdf(run: Run, view: View, axes: Axes) -> str:
         curve(rows["clean"] + rows[column], label=label, color=series(index)["color"], **look)
     axes.set(xlabel=f"The {score_label(run)}, with the edit at layer {layer}", ylabel="Cumulative share of prompts")
     return (
-        f"Scores of the {len(rows)} {{treatment}} prompts that had every exact pass in {{family}}: clean, and under "
-        "each edit at layer {layer}."
+        f"Scores of the {len(rows)} {{treatment}} prompts in {{family}}: clean, and under each edit at layer "
+        "{layer} that had exact passes on them all."
     )
 
 
@@ -158,7 +160,10 @@ def margins(run: Run, view: View, axes: Axes) -> str:
             x = rows["margin"] + 1.5 * dodge(index, len(directions), rows["margin"])
             points(axes, x, rows, "change", **series(index), linewidth=0.6 if index else 1.3, label=label)
     effect_axes(axes, "Margin", "Change in share above the margin")
-    return "How each edit at layer {layer} changes the share of scores above a margin, with 95% bootstrap intervals."
+    return (
+        "How each edit at layer {layer} changes the share of scores above a margin, on the prompts where it had exact "
+        "passes, with 95% bootstrap intervals."
+    )
 
 
 def additivity(run: Run, view: View, axes: Axes) -> str:
