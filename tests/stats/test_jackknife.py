@@ -22,12 +22,12 @@ def jackknife_of(units):
     return Jackknife(units, replicate_table(units))
 
 
-def simulated(units, chance):
-    """With OLMo-2's spreads between pairs, between requests and within a unit. The truth is 0."""
-    values = 0.97 * chance.normal(size=len(units))
+def simulated(units, chance, repeats=REPEATS):
+    """[repeats, units], with OLMo-2's spreads between pairs, between requests and within a unit. The truth is 0."""
+    values = 0.97 * chance.normal(size=(repeats, len(units)))
     for column, spread in ("pair", 0.63), ("request", 0.49):
         codes, names = pd.factorize(units[column])
-        values += spread * chance.normal(size=len(names))[codes]
+        values += spread * chance.normal(size=(repeats, len(names)))[:, codes]
     return values
 
 
@@ -42,8 +42,10 @@ SUBSETS = {
 @pytest.mark.parametrize("subset", SUBSETS)
 def test_intervals_cover_the_truth_for_every_subset(units, subset):
     jackknife, chance, among = jackknife_of(units), np.random.default_rng(0), SUBSETS[subset](units).to_numpy()
-    found = [jackknife.mean(np.where(among, simulated(units, chance), np.nan)) for _ in range(REPEATS)]
-    assert 0.935 <= np.mean([not estimate.excludes_zero() for estimate in found]) <= 0.995
+    found = [jackknife.mean(values) for values in np.where(among, simulated(units, chance), np.nan)]
+    coverage = np.mean([not estimate.excludes_zero() for estimate in found])
+    assert coverage >= 0.935
+    assert coverage <= 0.99 or found[0].degrees == 1, "the intervals are needlessly wide"
 
 
 def crossed(size):
@@ -69,8 +71,7 @@ def test_a_subsample_corrects_a_first_order_that_falls_short(units, estimator):
     jackknife, chance = jackknife_of(units), np.random.default_rng(0)
     main, sampled = (units["role"] == "main").to_numpy(), np.arange(len(units)) < 16
     found, errors = [], []
-    for _ in range(REPEATS // 2):
-        exact = np.where(main, 1 + simulated(units, chance), np.nan)
+    for exact in np.where(main, 1 + simulated(units, chance, 500), np.nan):
         first_order = (0.7 * exact + 0.25 * chance.normal(size=len(units)))[None]
         known = np.where(sampled, exact, np.nan)
         if estimator == "difference":
