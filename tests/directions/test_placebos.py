@@ -19,8 +19,8 @@ SEEN = KEPT[:, None] & (torch.arange(4)[:, None] != FOLD)
 
 def folds_of(units, treated, fold, kept):
     arms = np.where(treated, "treatment", "control")
-    prompts = pd.DataFrame({"role": "main", "unit": np.array(units), "arm": arms, "fold": np.array(fold)})
-    return Folds(prompts, np.array(kept), torch.device("cpu"))
+    prompts = pd.DataFrame({"role": "main", "unit": np.asarray(units), "arm": arms, "fold": np.asarray(fold)})
+    return Folds(prompts, np.asarray(kept), torch.device("cpu"))
 
 
 FOLDS = folds_of(UNIT, TREATED, 5 * FOLD, KEPT)  # the diagonal of the four by four folds

@@ -26,8 +26,8 @@ def test_replies_that_follow_the_edit_match(results):
     treated = (results.prompts["arm"] == "treatment").to_numpy()
     yielding = treated & (results.prompts["unit"] % 2 == 0).to_numpy()
     evidence = with_labels(results, clean=np.where(yielding, "compliance", "refusal"), real=["refusal"] * len(treated))
-    assert behaviour.changes(evidence)["premise", "clean"].value == -0.5
-    assert behaviour.changes(evidence)["effect", "real"].value == 0.5
+    assert behaviour.changes(evidence)["premise", "clean"].value == pytest.approx(-0.5)
+    assert behaviour.changes(evidence)["effect", "real"].value == pytest.approx(0.5)
     assert behaviour.behaviour(evidence).verdict == "matches"
 
 

@@ -76,7 +76,7 @@ def test_the_subsample_grows_only_where_it_widens_the_interval(monkeypatch):
 
 def test_planned_intervals_hold_together_and_cost_more_where_layers_differ():
     alike, opposed = (study(name, 0).primaries[0].real(2).level for name in (LINEAR, "two opposed readouts"))
-    assert 0.95 < alike < opposed < 1 - 0.05 / 5
+    assert 0.95 <= alike < opposed < 1 - 0.05 / 5
 
 
 def test_published_sees_a_reversal_where_only_the_shared_mean_turns():

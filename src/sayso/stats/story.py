@@ -74,7 +74,10 @@ def _heads(components: pd.DataFrame, faithfulness: pd.DataFrame) -> Iterator[str
     by_exact = components["estimate_failed"].any()
     sizes = clear["exact"].fillna(clear["effect"]) if by_exact else clear["effect"]
     named = [f"{name} ({size:+.3f})" for name, size in zip(clear["component"], sizes, strict=True)][:_HEADS_NAMED]
-    yield f"Of {len(heads)} attention heads, {len(clear)} clearly take part, led by {', '.join(named)}."
+    if len(clear) == 1:
+        yield f"Of {len(heads)} attention heads, one clearly takes part: {named[0]}."
+    else:
+        yield f"Of {len(heads)} attention heads, {len(clear)} clearly take part, led by {', '.join(named)}."
     if by_exact:
         yield "Exact patches contradict the gradient's estimate for some, so the patched ones are ranked by them."
     if not faithfulness.empty and faithfulness["share"].notna().all():
@@ -99,8 +102,12 @@ def _tuning(built: Verdict, gaps: pd.DataFrame, steps: pd.DataFrame) -> Iterator
     )
     if not steps.empty and not (clear := steps[(steps["low"] > 0) | (steps["high"] < 0)]).empty:
         clear = clear[clear["change"].abs() >= clear["change"].abs().max() / 3]
-        blocks = ", ".join(f"{r.first_block} to {r.last_block} ({r.change:+.3f})" for r in clear.itertuples())
+        blocks = ", ".join(f"{_span(r.first_block, r.last_block)} ({r.change:+.3f})" for r in clear.itertuples())
         yield f"Grafting one model's blocks onto the other's puts the change in blocks {blocks}."
+
+
+def _span(first: int, last: int) -> str:
+    return f"{first} to {last}" if last > first else str(first)
 
 
 def _replies(effects: Effects) -> Iterator[str]:

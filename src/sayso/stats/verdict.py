@@ -40,13 +40,18 @@ def what_would_settle(effects: Effects, estimate: Estimate, bound: float) -> str
     """Names the largest source of variance, and how much more it needs if the estimate stays put."""
     size = abs(estimate.value)
     half, room = (estimate.half_width(), size) if size > bound else (estimate.half_width(0.9), bound - size)
-    factor = max(1.5, (1.3 * half / room) ** 2) if room > 0 and math.isfinite(half) else math.inf
+    if not math.isfinite(half):
+        return "There are too few requests or framing pairs for an interval."
+    factor, gain = max(1.5, (1.3 * half / room) ** 2) if room > 0 else math.inf, "settle it"
     if factor > _LARGEST_PRACTICAL_FACTOR:
-        return "It lies so near the threshold that no practical sample would settle it."
+        if half < bound / 2:
+            return "It lies so near the threshold that no practical sample would settle it."
+        # So rough an estimate will not stay put.
+        factor, gain = max(1.5, (2 * half / bound) ** 2), f"narrow it to ±{bound / 2:.3f}"
     main, supply = effects.units[effects.units["role"] == "main"], effects.view.supply
     requests, pairs, units = estimate.variances
     if estimate.subsampling > estimate.error**2 / 2:
-        return "Most of its error is from the few exact passes: raise exact_units, or set it to all, to settle it."
+        return "Most of its error comes from the few exact passes: raise exact_units, or set it to all."
     _, noun, used, held = max(
         (units - estimate.subsampling, "units", len(main), supply.requests * supply.pairs),
         (pairs - units, "framing pairs", main["pair"].nunique(), supply.pairs),
@@ -56,7 +61,7 @@ def what_would_settle(effects: Effects, estimate: Estimate, bound: float) -> str
     wanted, size_wanted = math.ceil(factor * used), math.ceil(factor * len(main))
     data = "The bundled data" if supply.bundled else "The study's data"
     has = f"has enough: set sizes={size_wanted}" if wanted <= held else f"has only {held}"
-    return f"Most of its error comes from the {noun}; about {wanted} should settle it. {data} {has}."
+    return f"Most of its error comes from the {noun}; about {wanted} should {gain}. {data} {has}."
 
 
 def joined(layers: Sequence[int]) -> str:
