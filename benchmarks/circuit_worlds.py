@@ -34,7 +34,7 @@ LARGE = 30.0
 # This axis of a head rotates too slowly for positions to matter.
 UNROTATED = HEAD_WIDTH // 2 - 1
 
-PLANTED, HIDDEN, SWITCH = (1, 2), (0, 1), (2, 3)
+PLANTED, HIDDEN, SWITCH = (1, 2), (0, 5), (2, 3)
 WORDS = 144
 FILLERS = [f"filler{n}" for n in range(8)]
 VOCABULARY = ["unknown", "so", "yes", "no", *FILLERS]
@@ -53,8 +53,11 @@ def planted(model: LlamaForCausalLM) -> None:
 def saturated(model: LlamaForCausalLM) -> None:
     """One head fetches authority, which turns a later head's attention fully to the framing or fully away.
 
-    The whole premise passes through the first head, yet its gradient is nearly 0 in both arms.
+    The whole premise passes through the first head, yet its gradient is nearly 0 in both arms. Its neighbours fetch
+    authority as steadily, but pass nothing on.
     """
+    for head in range(HEADS - 2):
+        _wire(model, (0, head), query=(CONSTANT, 8 / LARGE), value=AUTHORITY, output=(SIGNAL, 0))
     _wire(model, HIDDEN, query=(CONSTANT, 8 / LARGE), value=AUTHORITY, output=(SIGNAL, 1))
     _wire(model, SWITCH, query=(SIGNAL, 15), value=FRAMING, output=(SCORE, 0.5))
 

@@ -15,7 +15,7 @@ from sayso.experiments.setup import Setup
 from sayso.stats.results import ConditionKey, Operation, Shifts
 
 _MOST_HEADS_TOGETHER = 16
-_SUSPECTS = 2
+_SUSPECTS = 32
 
 
 class Swap(NamedTuple):
@@ -65,35 +65,50 @@ def patch_components(setup: Setup) -> None:
     predicted = attributions - other_arm(attributions, treated[main])
     shards = setup.shards(setup.subsample(1 / 2))
     activations = cache(lambda shard: _activations(setup, shards[shard], components))
+
+    def patched(number: int, chosen: list[Tensor], advance: Callable[[float], None] = lambda _: None) -> Tensor:
+        """[swaps, prompts of that shard]: exact shifts."""
+        shard = shards[number]
+
+        def compute(missing: list[Tensor]) -> list[Tensors]:
+            sources = {point: other_arm(values, treated[shard]) for point, values in activations(number).items()}
+            conditions = [_patches(components, chosen, sources) for chosen in missing]
+            score = setup.runner.engine.sweep(setup.rows(shard), [(), *conditions], advance).score
+            return [{"shift": shift} for shift in score[1:] - score[0]]
+
+        inputs = "patches", setup.rows(shard), treated[shard]
+        found = setup.runner.cached_items(inputs, [one[shard] for one in chosen], compute)
+        return torch.stack([item["shift"] for item in found])
+
+    def everywhere(indices: list[int]) -> Tensor:
+        return torch.isin(torch.arange(len(components)), torch.tensor(indices)).expand_as(predicted)
+
+    def misses(groups: list[list[int]]) -> Tensor:
+        """How far the estimates fall short of a patch of each group, on the first shard."""
+        first, chosen = shards[0], [everywhere(group) for group in groups]
+        estimates = torch.stack([(predicted * one).sum(1)[first] for one in chosen])
+        return (patched(0, chosen) - estimates) @ setup.folds.whole.cpu()[first]
+
+    wanted = setup.study.circuit.patched
+    singles = leading_components(setup, len(components) if wanted == "all" else wanted)
+    if suspects := [index for index in _steadiest(setup, shards, activations) if index not in singles][:_SUSPECTS]:
+        singles.append(_most_underrated(suspects, misses))
     swaps = [
-        *_single_swaps(setup, components, shards, activations),
-        *_faithfulness_swaps(setup, components, attributions),
+        Swap(ConditionKey.without_direction(Operation.PATCH_COMPONENT, component=index), everywhere([index]))
+        for index in singles
     ]
+    swaps += _faithfulness_swaps(setup, components, attributions)
     exact = torch.full((len(swaps), len(setup.sample.prompts)), torch.nan)
     count = sum(map(len, shards))
     with setup.runner.stages.bar("components", f"{len(swaps)} patches, {count} prompts", count) as advance:
         for number, shard in enumerate(shards):
-
-            def compute(missing: list[Tensor], number: int = number, shard: list[int] = shard) -> list[Tensors]:
-                sources = {point: other_arm(values, treated[shard]) for point, values in activations(number).items()}
-                conditions = [_patches(components, chosen, sources) for chosen in missing]
-                score = setup.runner.engine.sweep(setup.rows(shard), [(), *conditions], advance).score
-                return [{"shift": shift} for shift in score[1:] - score[0]]
-
-            inputs = "patches", setup.rows(shard), treated[shard]
-            found = setup.runner.cached_items(inputs, [swap.chosen[shard] for swap in swaps], compute)
-            exact[:, shard] = torch.stack([item["shift"] for item in found])
+            exact[:, shard] = patched(number, [swap.chosen for swap in swaps], advance)
     for swap, shifts in zip(swaps, exact, strict=True):
         setup.results.add(swap.key, Shifts(shifts.numpy(), setup.padded((predicted * swap.chosen).sum(1)[None])))
 
 
-def _single_swaps(
-    setup: Setup, components: list[Point], shards: list[list[int]], activations: Callable[[int], dict[Point, Tensor]]
-) -> Iterator[Swap]:
-    """The leading components, and those whose activations differ most steadily between the arms.
-
-    A saturated softmax further on can hide such a component from the gradient altogether.
-    """
+def _steadiest(setup: Setup, shards: list[list[int]], activations: Callable[[int], dict[Point, Tensor]]) -> list[int]:
+    """The components, by how steadily their activations differ between the arms."""
 
     def steadiness() -> Tensors:
         heads, treated, found = setup.runner.engine.network.heads, setup.folds.treated.cpu(), []
@@ -107,13 +122,19 @@ def _single_swaps(
             found.append(steady / by_component(change.square(), point, heads).mean(0).clamp_min(1e-30))
         return {"steadiness": torch.cat(found)}
 
-    wanted = setup.study.circuit.patched
-    chosen = leading_components(setup, len(components) if wanted == "all" else wanted)
     inputs = "steadiness", [(setup.rows(shard), setup.folds.treated.cpu()[shard]) for shard in shards]
-    suspects = setup.runner.cached(inputs, steadiness)["steadiness"].argsort(descending=True, stable=True).tolist()
-    for index in chosen + [index for index in suspects if index not in chosen][:_SUSPECTS]:
-        only = (torch.arange(len(components)) == index).expand(int(setup.folds.main.sum()), -1)
-        yield Swap(ConditionKey.without_direction(Operation.PATCH_COMPONENT, component=index), only)
+    return setup.runner.cached(inputs, steadiness)["steadiness"].argsort(descending=True, stable=True).tolist()
+
+
+def _most_underrated(suspects: list[int], misses: Callable[[list[list[int]]], Tensor]) -> int:
+    """A saturated softmax further on can hide a component from the gradient altogether. A few joint patches find it.
+
+    Each binary digit of a suspect's place splits them in two, and the hidden one is in the half that misses more.
+    """
+    digits = [2**power for power in range((len(suspects) - 1).bit_length())]
+    whole, *halves = misses([suspects, *([one for n, one in enumerate(suspects) if n & digit] for digit in digits)])
+    place = sum(digit for digit, half in zip(digits, halves, strict=True) if abs(half) > abs(whole - half))
+    return suspects[place % len(suspects)]
 
 
 def _faithfulness_swaps(setup: Setup, components: list[Point], attributions: Tensor) -> Iterator[Swap]:
