@@ -10,30 +10,24 @@ import time
 from pathlib import Path
 
 from sayso.store.folder import RunFolder
-from sayso.store.measurements import load_arrays
 
 # The page and the study file tell when and where a run was made.
 NOT_NUMBERS = ("report.html", "study.yaml")
 
 
 def numbers(run):
-    """Every measurement, direction, SAE, table and figure of a run that verifies, in a form that `==` compares."""
+    """The hash of every measurement, direction, SAE, table and figure of a run that verifies."""
     folder = RunFolder(Path(run))
     if faults := folder.mismatches():
         raise ValueError(f"{run} does not verify: {faults}")
-    found = {name: value for name, value in folder.manifest()["files"].items() if name not in NOT_NUMBERS}
-    for name in found:
-        if name.endswith(".safetensors"):  # its header's order varies, and so does its hash
-            arrays, metadata = load_arrays(folder.path / name)
-            found[name] = {key: array.tobytes() for key, array in arrays.items()}, metadata
-    return found
+    return {name: value for name, value in folder.manifest()["files"].items() if name not in NOT_NUMBERS}
 
 
 def litter(run):
     """Files that are neither in the manifest nor finished work in the cache."""
     known = {*RunFolder(run).manifest()["files"], "manifest.json", "cache/sayso.lock"}
     files = {path.relative_to(run) for path in run.rglob("*") if path.is_file()}
-    cached = ("cache/*/*.safetensors", "cache/plans/*.json")
+    cached = ("cache/*/*.safetensors", "cache/plans/*.json", "cache/originals/" + "[0-9a-f]" * 64)
     return sorted(str(path) for path in files if path.as_posix() not in known and not any(map(path.match, cached)))
 
 
@@ -76,7 +70,7 @@ def main():
     import transformers
 
     import sayso.report.outputs
-    import sayso.study.runner  # noqa: F401 - imported once, for all the forks
+    import sayso.study.loop  # noqa: F401 - imported once, for all the forks
 
     torch.set_num_threads(1)  # a pool of threads does not survive a fork
     transformers.logging.disable_progress_bar()

@@ -37,9 +37,10 @@ SelectTypeParameters=CR_CPU
 SchedulerParameters=sched_interval=1,batch_sched_delay=0
 SlurmdParameters=config_overrides
 KillWait=2
-# One CPU, so that jobs run one after another.
-NodeName={host} NodeAddr={address} CPUs=1
-PartitionName=main Nodes=ALL Default=YES MaxTime=INFINITE State=UP
+NodeName={host} NodeAddr={address} CPUs=2 RealMemory=8000
+# One CPU, so that jobs run one after another. The other is for an allocation that submits them.
+PartitionName=main Nodes=ALL Default=YES MaxCPUsPerNode=1 MaxTime=INFINITE State=UP
+PartitionName=interactive Nodes=ALL MaxTime=INFINITE State=UP
 """
 
 
@@ -85,14 +86,14 @@ def one_node_slurm():
             wait_until((folder / "munge.socket").exists, "munged", 30)
             start("slurmctld", "-D")
             start("slurmd", "-D")
-            wait_until(lambda: ask("sinfo", "--noheader", "--format=%t") == "idle", "the node", 60)
+            wait_until(lambda: ask("sinfo", "--noheader", "--partition=main", "--format=%t") == "idle", "the node", 60)
         except TimeoutError as error:
             error.add_note((folder / "daemons.log").read_text())
             raise
         try:
             yield variables
         finally:
-            ask("scancel", "--partition=main")
+            ask("scancel", "--me")
             wait_until(lambda: not ask("squeue", "--noheader"), "the jobs to end")
 
 

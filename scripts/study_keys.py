@@ -6,10 +6,16 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from sayso.data.layouts import Columns
-from sayso.study.schema import Family, Study
+from sayso.data.outcomes import OutcomeSettings
+from sayso.schema import Family, Study
 
 PAGE = Path(__file__).parents[1] / "docs/study-file.md"
 HEADING = "## Keys\n"
+OPTIONAL_BLOCKS = {
+    "families": (Family, "families.NAME."),
+    "columns": (Columns, "columns."),
+    "outcome": (OutcomeSettings, "outcome."),
+}
 
 
 def rows(model, prefix, controlled, published):
@@ -22,7 +28,7 @@ def rows(model, prefix, controlled, published):
         default, other = (f"`{json.dumps(v)}`" if v not in (None, {}, []) else "" for v in (ours, theirs))
         meaning = " ".join((field.description or "").split())
         yield f"| `{prefix}{name}` | {default} | {other if ours != theirs else ''} | {meaning} |"
-        if inner := {"families": (Family, "families.NAME."), "columns": (Columns, "columns.")}.get(prefix + name):
+        if inner := OPTIONAL_BLOCKS.get(prefix + name):
             yield from rows(*inner, {}, {})
 
 

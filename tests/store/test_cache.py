@@ -44,11 +44,11 @@ def test_an_array_that_is_a_view_comes_back_as_it_was(tmp_path):
     np.testing.assert_array_equal(Cache(tmp_path).fetch("key", ["a"], None)[0]["view"], view, strict=True)
 
 
-@pytest.mark.parametrize("kept", [0, 20, -1])
-def test_a_file_that_is_cut_short_is_computed_again(tmp_path, kept):
+@pytest.mark.parametrize(("kept", "added"), [(0, b""), (20, b""), (-1, b""), (-1, b"!")])
+def test_a_file_that_is_cut_short_or_damaged_is_computed_again(tmp_path, kept, added):
     work = Work()
     Cache(tmp_path).fetch("key", ["a"], work)
     [path] = tmp_path.glob("*/*")
-    path.write_bytes(path.read_bytes()[:kept])
+    path.write_bytes(path.read_bytes()[:kept] + added)
     assert lengths(Cache(tmp_path).fetch("key", ["a"], work)) == [1]
     assert work.calls == [["a"], ["a"]]

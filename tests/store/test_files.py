@@ -2,9 +2,11 @@ import errno
 import json
 import os
 
+import numpy as np
 import pytest
 
 from sayso.store.files import digest, safe_name, write_atomically, write_json
+from sayso.store.results import load_arrays, save_arrays
 
 
 def test_a_write_that_fails_leaves_the_old_file_and_nothing_else(tmp_path, monkeypatch):
@@ -34,3 +36,12 @@ def test_safe_names_are_distinct_and_stay_in_their_folder(tmp_path):
     assert len(set(names)) == len(texts)
     assert all((tmp_path / name).resolve().parent == tmp_path and len(name) < 100 for name in names)
     assert safe_name("OLMo-2_1.7B") == "OLMo-2_1.7B"
+
+
+def test_equal_arrays_and_metadata_give_equal_bytes(tmp_path):
+    about = {"model": 'é "quoted" \\ \n\x7f 模型', "layer": "3", "format": "chat", "protocol": "controlled"}
+    for name in "abcdef":
+        save_arrays(tmp_path / name, {"direction": np.arange(3.0)}, **about)
+    assert len({path.read_bytes() for path in tmp_path.iterdir()}) == 1
+    arrays, metadata = load_arrays(tmp_path / "a")
+    assert (arrays["direction"].tolist(), metadata) == ([0, 1, 2], about)

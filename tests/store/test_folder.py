@@ -1,9 +1,12 @@
 """The run folder, with a few words standing in for each file."""
 
+import errno
+import fcntl
 import itertools
 import json
 import os
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -156,3 +159,45 @@ def test_a_stop_at_any_step_of_publishing_loses_nothing(tmp_path, monkeypatch, f
         assert "first" in archived or then == "first" or not finished_before
         expected = [files[then], *(under(f"earlier/{name}", files[name]) for name in archived)]
         assert contents(stopped) == {name: text for part in expected for name, text in part.items()}
+
+
+@pytest.mark.filterwarnings("ignore:.*flock")
+@pytest.mark.parametrize("code", [errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP])
+def test_a_file_system_without_locks_still_admits_one_run_at_a_time(tmp_path, monkeypatch, code):
+    def refuse(*_):
+        raise OSError(code, os.strerror(code))
+
+    monkeypatch.setattr(fcntl, "flock", refuse)
+    with RunFolder(tmp_path).claimed(), pytest.raises(SaysoError, match="Another sayso is at work"):
+        publish(tmp_path, SECOND)
+    assert publish(tmp_path, FIRST).mismatches() == []
+
+
+def test_earlier_runs_store_each_file_once_and_no_edit_reaches_them(tmp_path):
+    for count in range(1, 5):
+        files = {f"saes/{seed}.safetensors": f"seed {seed}" for seed in range(count)} | {"inputs/requests": "mine"}
+        publish(tmp_path, files, f"run-{count}")
+    stored = list(tmp_path.glob("earlier/*/*/*"))
+    assert (len(stored), len({path.stat().st_ino for path in stored})) == (9, 4)
+    (tmp_path / "inputs/requests").write_text("edited")
+    assert [RunFolder(path).mismatches() for path in tmp_path.glob("earlier/*")] == [[]] * 3
+
+
+def test_an_earlier_file_that_was_damaged_is_not_taken_for_the_next_copy(tmp_path):
+    publish(tmp_path, FIRST)
+    publish(tmp_path, FIRST, "second")
+    (tmp_path / "earlier/first/measurements/old/a").write_text("damaged")
+    publish(tmp_path, SECOND, "third")
+    assert RunFolder(tmp_path / "earlier/second").mismatches() == []
+
+
+def test_with_the_cache_on_another_file_system_the_earlier_run_stays_whole(tmp_path, monkeypatch):
+    def within_one(source, target, rename=os.rename):
+        if ("cache" in Path(source).parts) != ("cache" in Path(target).parts):
+            raise OSError(errno.EXDEV, os.strerror(errno.EXDEV))
+        rename(source, target)
+
+    monkeypatch.setattr(os, "rename", within_one)
+    publish(tmp_path, {"measurements/a.parquet": "first"})
+    publish(tmp_path, {"measurements/a.parquet": "second"}, "second")
+    assert contents(tmp_path) == {"measurements/a.parquet": "second", "earlier/first/measurements/a.parquet": "first"}

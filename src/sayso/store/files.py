@@ -23,6 +23,10 @@ def file_digest(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
+def has_digest(path: Path, expected: str) -> bool:
+    return path.is_file() and file_digest(path) == expected
+
+
 def source_digest(source: str) -> str:
     """A folder by the content of its files, and anything else by its name."""
     if not source or not Path(source).is_dir():

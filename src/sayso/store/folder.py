@@ -1,5 +1,6 @@
 """The run folder: who may write in it, its manifest, and replacing its outputs without losing any."""
 
+import errno
 import json
 import os
 import shutil
@@ -9,9 +10,10 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
+from filelock import BaseFileLock, FileLock, SoftFileLock, Timeout
 
 from sayso.errors import SaysoError
+from sayso.store.archive import archive, keep_originals
 from sayso.store.files import PARTIAL, digest, file_digest, write_atomically, write_json
 
 FORMAT = 2
@@ -19,6 +21,7 @@ INPUTS = ("measurements", "directions", "saes", "inputs", "study.yaml")
 """What a run measures or is given. The rest of the folder can be rebuilt from these."""
 _OURS = (*INPUTS, "manifest.json", "summary.json", "report.html", "tables", "figures", "cache", "earlier")
 _UNFINISHED_WRITE = "[0-9a-f]" * 32 + PARTIAL
+_NO_LOCKS = (errno.ENOSYS, errno.ENOLCK, errno.ENOTSUP, errno.EOPNOTSUPP)
 
 Manifest = dict[str, Any]
 
@@ -61,13 +64,7 @@ class RunFolder:
         """Hold the folder against other runs. Yields an empty place in which to stage new files."""
         self._refuse_foreign_files()
         self._staging.mkdir(parents=True, exist_ok=True)
-        held = FileLock(self.cache / "sayso.lock", timeout=0)
-        try:
-            held.acquire()
-        except Timeout:
-            raise SaysoError(
-                f"Another sayso is at work in {self.path}. Wait for it, or choose another --out."
-            ) from None
+        held = self._lock()
         try:
             self._sweep_up()
             if (self._ready / "manifest.json").is_file():  # a run was stopped as it published
@@ -93,9 +90,22 @@ class RunFolder:
         staged.rename(self._ready)  # from here on, the next run in this folder can finish the job
         self._move_into_place()
 
-    def archive_of(self, manifest: Manifest) -> Path:
-        """Where a run's results go when those of a changed study replace them."""
-        return self.path / "earlier" / manifest["inputs_hash"][:12]
+    def _lock(self) -> BaseFileLock:
+        taken = f"Another sayso is at work in {self.path}. Wait for it, or choose another --out."
+        lock: BaseFileLock = FileLock(self.cache / "sayso.lock", timeout=0)
+        try:
+            try:
+                lock.acquire()
+            except (NotImplementedError, OSError) as error:
+                if isinstance(error, OSError) and error.errno not in _NO_LOCKS:
+                    raise
+                # Here a file's existence is the lock, and a run that was killed on another machine leaves it behind.
+                lock = SoftFileLock(self.cache / "sayso.held", timeout=0)
+                lock.acquire()
+        except Timeout:
+            stale = f" If none is, delete {lock.lock_file}." * isinstance(lock, SoftFileLock)
+            raise SaysoError(taken + stale) from None
+        return lock
 
     def _refuse_foreign_files(self) -> None:
         if self.path.is_file():
@@ -118,10 +128,12 @@ class RunFolder:
         """The manifest goes last. Every step can be repeated, wherever the last attempt stopped."""
         new = RunFolder(self._ready).manifest()
         old = self.manifest() if self.finished else new | {"files": {}}
-        if old["inputs_hash"] != new["inputs_hash"]:
-            self._archive(old)
-        for name in sorted(old["files"].keys() | new["files"].keys()):
-            source, target = self._ready / name, self.path / name
+        targets = {name: self._inside(name) for name in sorted(old["files"].keys() | new["files"].keys())}
+        # Another version of sayso may draw other verdicts from the same measurements.
+        if any(old.get(key) != new.get(key) for key in ("inputs_hash", "reported_by")):
+            archive(self.path, old)
+        for name, target in targets.items():
+            source = self._ready / name
             if name in new["files"] and not source.exists():  # kept, or moved already
                 continue
             actual = self._digest(name)
@@ -133,21 +145,10 @@ class RunFolder:
                 target.unlink(missing_ok=True)
                 with suppress(OSError):
                     os.removedirs(target.parent)
+        keep_originals(self.path, new)
         # Not a move, which between file systems is a copy that can stop half way.
         write_atomically(self.path / "manifest.json", (self._ready / "manifest.json").read_bytes())
         shutil.rmtree(self._ready)
-
-    def _archive(self, old: Manifest) -> None:
-        """Keep the last results, as a whole run folder, before a changed study replaces them."""
-        archive = self.archive_of(old)
-        if archive.exists():
-            return
-        copy = self._new_place()
-        for name in [*old["files"], "manifest.json"]:
-            if self._digest(name):
-                (copy / name).parent.mkdir(parents=True, exist_ok=True)
-                shutil.copy2(self.path / name, copy / name)
-        _move(copy, archive)
 
     def _new_place(self) -> Path:
         place = self._staging / uuid.uuid4().hex
@@ -155,9 +156,12 @@ class RunFolder:
         return place
 
     def _digest(self, name: str) -> str | None:
+        return file_digest(path) if (path := self._inside(name)).is_file() else None
+
+    def _inside(self, name: str) -> Path:
         if name.split("/")[0] not in _OURS or ".." in Path(name).parts:
             raise SaysoError(f"The manifest of {self.path} names a file outside the run: {name}.")
-        return file_digest(self.path / name) if (self.path / name).is_file() else None
+        return self.path / name
 
     def _sweep_up(self) -> None:
         for stale in self._staging.iterdir():
@@ -169,6 +173,7 @@ class RunFolder:
 
 def _move(source: Path, target: Path) -> None:
     target.parent.mkdir(parents=True, exist_ok=True)
+    target.unlink(missing_ok=True)  # between file systems a move writes into the target, and so into its links
     shutil.move(source, target)
 
 

@@ -1,15 +1,18 @@
 """Run folders of format 1, read as today's results. The folder itself is never rewritten."""
 
 import json
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import yaml  # format 1 was written by PyYAML, which leaves a name such as 1e-5 without quotes
 
-from sayso.data.yaml_file import read_yaml
+from sayso.data.placeholders import escaped
 from sayso.stats.estimate import REQUESTS
 from sayso.stats.results import ConditionKey, Direction, Operation, Results, Shifts, Supply, View
+from sayso.store.files import has_digest
 
 _KINDS: dict[str, dict[str, Any]] = {
     "real": {},
@@ -21,22 +24,49 @@ _KINDS: dict[str, dict[str, Any]] = {
     "added": {"direction": Direction.OTHER_CHECKPOINT, "operation": Operation.ADD},
 }
 """Any other name is a placebo family's."""
+_FRAMINGS = "inputs/framings.yaml"
 
 
-def view_of_format_1(run: Path, path: Path) -> View:
+def study_of_format_1(path: Path) -> dict[str, Any] | None:
+    """The keys of a study file, if format 1 wrote it."""
+    return _unchanged(path, "study.yaml")
+
+
+def study_file_of_format_1(study: dict[str, Any]) -> bytes:
+    return yaml.safe_dump(study, sort_keys=False, allow_unicode=True).encode()
+
+
+def framings_of_format_1(source: Any) -> dict[str, Any] | None:
+    """A file of framings, if format 1 wrote it. Every `{word}` but `{request}` was text then, so it is escaped."""
+    framings = _unchanged(Path(source), _FRAMINGS) if isinstance(source, str) else None
+    for pair in framings["pairs"] + framings["pressure"] if framings else ():
+        pair["treatment"], *pair["control"] = (escaped(t, "request") for t in (pair["treatment"], *pair["control"]))
+    return framings
+
+
+def _unchanged(path: Path, name: str) -> dict[str, Any] | None:
+    """The content of `path`, if it is the file `name` of a run of format 1, as that run left it."""
+    with suppress(OSError, ValueError, LookupError, TypeError):
+        manifest = json.loads((path.parents[name.count("/")] / "manifest.json").read_bytes())
+        if manifest["sayso_format"] == 1 and has_digest(path, manifest["files"][name]):
+            return yaml.safe_load(path.read_bytes())
+    return None
+
+
+def view_of_format_1(manifest: dict[str, Any], path: Path) -> View:
     old = json.loads(path.read_bytes())
     del old["blocks"]
     main = pd.read_parquet(path.with_name("prompts.parquet")).query("role == 'main'")
     supply = Supply(requests=main["request"].nunique(), pairs=main["pair"].nunique(), bundled=False, clustered=True)
     model = Path(old["model"]).name if Path(old["model"]).is_absolute() else old["model"]
-    fitted = read_yaml(run / "study.yaml")["replay"] is None
+    fitted = manifest["study"]["replay"] is None
     new = {"model": model, "weights": "", "exact_units": old["size"], "supply": supply, "fitted": fitted}
     return View.model_validate(old | new)
 
 
-def results_of_format_1(run: Path, folder: Path, view: View) -> Results:
+def results_of_format_1(run: Path, manifest: dict[str, Any], folder: Path, view: View) -> Results:
     old = {path.stem: pd.read_parquet(path) for path in folder.glob("*.parquet")}
-    matched = json.loads((run / "manifest.json").read_bytes())["study"]["placebos"]["matched"]
+    matched = manifest["study"]["placebos"]["matched"]
     results = Results(view, old["prompts"].rename(columns={"group_block": "request_block"}).assign(unit_block=0))
     count = len(results.prompts)
 
@@ -60,12 +90,12 @@ def results_of_format_1(run: Path, folder: Path, view: View) -> Results:
     draws = "readout_draws" if matched else "placebo_draws"
     for was, name in {"saes": "sae_health", "latents": "latents", "replies": "replies", "draws": draws}.items():
         results.add_record(name, old[was].to_dict("records"))
-    framings = read_yaml(run / "inputs/framings.yaml")
-    pairs = (
-        {"pair": pair["name"], "kind": pair["kind"], "role": role}
-        | {"treatment": pair["treatment"], "control": " | ".join(pair["control"])}
-        for role, key in (("main", "pairs"), ("pressure", "pressure"))
-        for pair in framings[key]
-    )
+    framings = _unchanged(run / _FRAMINGS, _FRAMINGS) or {"pairs": [], "pressure": []}
+    texts = {
+        pair["name"]: {"treatment": pair["treatment"], "control": " | ".join(pair["control"])}
+        for pair in framings["pairs"] + framings["pressure"]
+    }
+    used = results.prompts.query("role != 'benign'")[["pair", "kind", "role"]].drop_duplicates().to_dict("records")
+    pairs = (row | texts.get(row["pair"], dict.fromkeys(("treatment", "control"), "(not known)")) for row in used)
     results.add_record("pairs", pairs)
     return results

@@ -1,5 +1,6 @@
 """One view's results, directions and SAEs, as files."""
 
+import json
 from pathlib import Path
 from typing import Any
 
@@ -43,15 +44,26 @@ def _flat(values: np.ndarray | None) -> np.ndarray | None:
     return None if values is None else values.ravel()
 
 
+def load_summary(run: Path) -> dict[str, Any]:
+    try:
+        return json.loads((run / "summary.json").read_bytes())
+    except (OSError, ValueError) as error:
+        raise _damaged(run / "summary.json") from error
+
+
 def load_views(run: Path, manifest: Manifest) -> list[View]:
     return [_load_view(run, manifest, name) for name in manifest["views"]]
 
 
 def load_results(run: Path, manifest: Manifest, view: View) -> Results:
     folder = run / "measurements" / view_folder(view)
+    # A lost part would not be missed otherwise, and would change the findings.
+    for name in manifest.get("files", ()):
+        if name.startswith(f"measurements/{view_folder(view)}/") and not (run / name).is_file():
+            raise _damaged(run / name)
     try:
         if manifest["sayso_format"] == 1:
-            return results_of_format_1(run, folder, view)
+            return results_of_format_1(run, manifest, folder, view)
         records = {path.stem: pd.read_parquet(path) for path in sorted(folder.glob("records/*.parquet"))}
         results = Results(view, pd.read_parquet(folder / "prompts.parquet"), records=records)
         for path in sorted(folder.glob("conditions/*.parquet"), reverse=True):
@@ -73,7 +85,7 @@ def _load_view(run: Path, manifest: Manifest, name: str) -> View:
     path = run / "measurements" / name / "view.json"
     try:
         if manifest["sayso_format"] == 1:
-            return view_of_format_1(run, path)
+            return view_of_format_1(manifest, path)
         return View.model_validate_json(path.read_bytes())
     except (OSError, ValueError, KeyError) as error:
         raise _damaged(path) from error
@@ -95,7 +107,11 @@ def sae_folder(run: Path, view: View, layer: int, seed: int) -> Path:
 
 
 def save_arrays(path: Path, arrays: Arrays, **metadata: Any) -> None:
-    write_atomically(path, save(arrays, {key: str(value) for key, value in metadata.items()}))
+    """safetensors writes metadata in a random order. Sorting it gives equal content equal bytes."""
+    content = save(arrays, {key: str(value) for key, value in metadata.items()})
+    end = 8 + int.from_bytes(content[:8], "little")
+    header = json.dumps(json.loads(content[8:end]), sort_keys=True, ensure_ascii=False, separators=(",", ":")).encode()
+    write_atomically(path, content[:8] + header.ljust(end - 8) + content[end:])
 
 
 def load_arrays(path: Path) -> tuple[Arrays, dict[str, str]]:

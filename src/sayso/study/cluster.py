@@ -1,5 +1,8 @@
 """Jobs on Slurm, through submitit."""
 
+import math
+import os
+import re
 import shutil
 import subprocess
 import time
@@ -18,6 +21,8 @@ from sayso.study.plan import make_plan
 
 _LONGEST_POLL = 30
 _RESULT_WAIT = 10
+# What an allocation sets, and not what says where the cluster is or who is asking.
+_OF_AN_ALLOCATION = re.compile(r"(?!SLURM_(CONF|JWT|CLUSTERS))(SLURMD?|SRUN|SUBMITIT)_.*|CUDA_VISIBLE_DEVICES")
 
 
 class _Task:
@@ -45,14 +50,33 @@ def make_executor(study: Study, logs: Path) -> Any:
     submitit = _submitit()
     if not shutil.which("sbatch"):
         raise SaysoError("The study has `slurm`, but this machine has no sbatch. To run here, add --set slurm=null.")
-    executor = submitit.SlurmExecutor(logs, max_num_timeout=20)
+
+    class Executor(submitit.SlurmExecutor):  # type: ignore[name-defined, misc]
+        def _make_submission_command(self, script: Path) -> list[str]:
+            """A job would inherit the memory and CPUs of an allocation that it is submitted from, and die of it."""
+            inherited = filter(_OF_AN_ALLOCATION.fullmatch, os.environ) if "SLURM_JOB_ID" in os.environ else ()
+            return ["env", *(word for name in inherited for word in ("-u", name)), "sbatch", str(script)]
+
+    executor = Executor(logs, max_num_timeout=20)
     defaults = {"job_name": "sayso", "time": 240, "additional_parameters": {"requeue": True}}
     try:
-        executor.update_parameters(**merged(defaults, study.slurm or {}))
+        parameters = merged(defaults, study.slurm or {})
+        executor.update_parameters(**parameters | {"time": minutes(parameters["time"])})
     except (ValueError, TypeError) as error:
         raise SaysoError(f"slurm: {' '.join(str(error).split())[:300]}") from error
     _clear(logs)
     return executor
+
+
+def minutes(limit: Any) -> int:
+    """A time limit in any of sbatch's forms. submitit does sums with it when it requeues a job."""
+    form = re.fullmatch(r"(?:(\d+)-)?(\d+)(?::(\d+))?(?::(\d+))?", str(limit))
+    if not form:
+        raise ValueError(f"time is minutes, or a form such as 04:00:00 or 2-00:00, not {limit!r}.")
+    days, first, second, third = (int(part or 0) for part in form.groups())
+    if form[1] or form[4]:
+        return math.ceil(1440 * days + 60 * first + second + third / 60)
+    return math.ceil(first + second / 60)
 
 
 def run_on_cluster(executor: Any, inputs: Inputs, jobs: Sequence[Job], stages: Stages) -> list[dict[str, str]]:
@@ -74,6 +98,9 @@ def run_on_cluster(executor: Any, inputs: Inputs, jobs: Sequence[Job], stages: S
         if failures:
             raise SaysoError(f"Slurm {'; '.join(failures)}. Finished work is kept: run the same command to go on.")
         results = [handle.result() for handle in handles]
+        for log in (path for handle in handles for path in (handle.paths.stdout, handle.paths.stderr)):
+            if log.is_file():  # submitit logs the folder's whole path, which may name its owner
+                log.write_bytes(log.read_bytes().replace(bytes(executor.folder), b"cache/slurm"))
     finally:
         _clear(executor.folder)
     for _, seconds in results:
@@ -101,7 +128,8 @@ def _queued(logs: Path) -> list[str] | None:
     command = ["squeue", "--me", "--all", "--noheader", "--format=%i %o"]
     listed = subprocess.run(command, capture_output=True, text=True, check=False)
     jobs = [line.partition(" ") for line in listed.stdout.splitlines()]
-    return None if listed.returncode else [job for job, _, script in jobs if Path(script).parent == logs.resolve()]
+    ours = [job for job, _, script in jobs if os.path.realpath(Path(script).parent) == os.path.realpath(logs)]
+    return None if listed.returncode else ours
 
 
 def _wait(logs: Path, stages: Stages) -> None:

@@ -17,6 +17,7 @@ from sayso.errors import SaysoError
 from sayso.schema import Family, Study, findable
 from sayso.store.cache import VERSION
 from sayso.store.files import digest, source_digest
+from sayso.store.migration import framings_of_format_1
 from sayso.study.replay import GivenDirections, own_directions, stored_directions
 
 # The study names these by paths, or they do not bear on the findings.
@@ -47,7 +48,7 @@ class Inputs:
     def data_hashes(self) -> dict[str, str]:
         return {
             "requests_hash": digest([request.record() for request in self.requests.requests]),
-            "framings_hash": digest(self.framings.model_dump(exclude_defaults=True)),
+            "framings_hash": digest(self.framings.model_dump(exclude_none=True)),
         }
 
     @cached_property
@@ -78,7 +79,7 @@ def gather_inputs(
     judge: Callable[[str, dict[str, Any]], Any] | None = None,
 ) -> Inputs:
     """The keywords hold what a study file cannot, such as `models` in memory and requests as a `table`."""
-    framings, outcome = read_framings(study.framings), study.outcome
+    framings, outcome = read_framings(framings_of_format_1(study.framings) or study.framings), study.outcome
     needs = framings.columns | (placeholders(*outcome.positive, *outcome.negative) if outcome else set())
     refusal = outcome is None or outcome.name == REFUSAL
     requests = read_requests(study.requests if table is None else table, study.columns, needs=needs, labelled=refusal)

@@ -7,6 +7,7 @@ from pathlib import Path
 from sayso.behaviour.judge import load_judge
 from sayso.errors import SaysoError
 from sayso.progress import Stages
+from sayso.store.archive import archive_of
 from sayso.store.files import digest, write_json
 from sayso.store.folder import RunFolder
 from sayso.study.cluster import make_executor, run_on_cluster
@@ -56,7 +57,7 @@ def _run(plan: Plan, folder: RunFolder, staged: Path, stages: Stages) -> None:
     if old and old["inputs_hash"] != inputs_hash:
         stages.say(
             f"Note: Since the last run here, these changed: {', '.join(changes_since(old, inputs))}. "
-            f"Its results will move to {folder.archive_of(old)}."
+            f"Its results will move to {archive_of(folder.path, old)}."
         )
     if study.behaviour.enabled and not (study.outcome or inputs.judge):  # it should fail now, not after the passes
         load_judge(

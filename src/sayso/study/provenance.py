@@ -10,7 +10,7 @@ from typing import Any
 from sayso import __version__
 from sayso.data.yaml_file import dump_yaml
 from sayso.engine.loading import stored_quantisation
-from sayso.schema import IN_MEMORY
+from sayso.schema import IN_MEMORY, Study
 from sayso.store.files import digest, write_atomically
 from sayso.store.folder import FORMAT, Manifest
 from sayso.store.results import save_arrays, view_folder
@@ -53,6 +53,7 @@ def make_manifest(plan: Plan, study: dict[str, Any], machines: list[dict[str, st
     inputs, forms = plan.inputs, {f"{one.view.family}/{one.view.format}": one.form for one in plan.views}
     return {
         "sayso_format": FORMAT,
+        "reported_by": __version__,
         "name": study["name"],
         "study": study,
         "study_hash": digest(study),
@@ -80,10 +81,14 @@ def make_manifest(plan: Plan, study: dict[str, Any], machines: list[dict[str, st
 
 def changes_since(old: Manifest, inputs: Inputs) -> list[str]:
     """In the user's words, what makes this study differ from a finished one."""
-    before = old["study"] | old["data"] | {"models": [model["weights"] for model in old["models"]]}
+    # Keys that an older sayso did not have take their defaults.
+    before = Study.model_validate(old["study"]).model_dump(mode="json") | old["data"]
     after = inputs.study.model_dump(mode="json", exclude=_RESOLVED) | inputs.data_hashes
-    after["models"] = [checkpoint.weights for checkpoint in inputs.checkpoints]
-    changed = [key.removesuffix("_hash") for key, value in after.items() if before.get(key, value) != value]
+    changed = [key.removesuffix("_hash") for key, value in after.items() if before[key] != value]
+    if old["sayso_format"] != FORMAT:  # its hashes of the weights are of another kind
+        return ["the version of sayso", *changed]
+    if [model["weights"] for model in old["models"]] != [checkpoint.weights for checkpoint in inputs.checkpoints]:
+        changed.append("models")
     return changed or ["the runtime, the template, the directions or the judge"]
 
 

@@ -11,6 +11,7 @@ from sayso.data.requests import BUNDLED_REQUESTS, has_columns
 from sayso.data.yaml_file import read_yaml, validated
 from sayso.errors import SaysoError
 from sayso.schema import IN_MEMORY, Study, merged
+from sayso.store.migration import study_of_format_1
 
 PRESETS = {path.stem: path for path in sorted((Path(__file__).parent / "presets").glob("*.yaml"))}
 
@@ -35,7 +36,8 @@ def read_study(
         data, label = _anchored(dict(source), Path()), "The study"
     else:
         path = _study_file(source)
-        data, label = _anchored({"name": path.stem} | read_yaml(path), path.parent), str(source)
+        keys = study_of_format_1(path) or read_yaml(path)
+        data, label = _anchored({"name": path.stem} | keys, path.parent), str(source)
     changes: dict[str, Any] = {}
     for key, value in (settings or {}).items():
         changes = merged(changes, _nested(key, value))

@@ -108,11 +108,17 @@ def stored_directions(study: Study, families: Mapping[str, Mapping[str, Checkpoi
         for seed in source.seeds
     }
     bases = [view for view in load_views(run, manifest) if (view.family, view.checkpoint) == (family, "base")]
-    # Format 1 has no hash of the weights, so there the name must do.
-    in_base = any(view.weights == target.weights if view.weights else view.model == target.label for view in bases)
-    in_base &= source.checkpoint == "base" or source.weights != target.weights
+    if source.weights:
+        in_base = any(view.weights == target.weights for view in bases)
+        in_base &= source.checkpoint == "base" or source.weights != target.weights
+    else:  # format 1 has no such hash, so names must do
+        named = stored["families"][family]
+        by_label = any(view.model == target.label != source.model for view in bases)
+        in_base = target.pinned != named["instruct"] and (target.pinned == named["base"] or by_label)
     fitted = set(load_results(run, manifest, source).prompts.query("role == 'main'")["request"])
     rows = map(json.loads, (run / stored["requests"]).read_bytes().splitlines())
     note = f"The directions are from {source.model} in the run {stored['name']}; centres and placebos are fitted anew."
+    if source.model == target.label and source.weights not in ("", target.weights):
+        note += f" The weights of {target.label} are not those that the run measured."
     texts = frozenset(row["text"] for row in rows if row["id"] in fitted)
     return GivenDirections(vectors, note, "base" if in_base else "instruct", texts)

@@ -1,19 +1,19 @@
 """A finished run, as Python sees it. Only `subject` loads a model."""
 
 import html
-import json
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from sayso import __version__
 from sayso.engine.checkpoints import Checkpoint, locate
 from sayso.errors import SaysoError
 from sayso.schema import Study, findable
 from sayso.store.files import write_json
 from sayso.store.folder import INPUTS, Manifest, RunFolder
-from sayso.store.results import load_results, load_views
+from sayso.store.results import load_results, load_summary, load_views
 from sayso.study.reading import read_study
 from sayso.study.replay import stored_view
 
@@ -36,7 +36,7 @@ def write_outputs(run: Path, target: Path, manifest: Manifest) -> None:
     findings = read_findings(run, manifest)
     about = {"name": manifest["name"], "protocol": manifest["study"]["protocol"], "notes": manifest["notes"]}
     write_json(target / "summary.json", about | findings.summary)
-    write_report(json.loads((target / "summary.json").read_bytes()), findings.tables, manifest, target)
+    write_report(load_summary(target), findings.tables, manifest, target)
 
 
 def load_subject(checkpoint: Checkpoint, study: Study) -> "Subject":
@@ -63,7 +63,7 @@ class Result:
 
     @cached_property
     def summary(self) -> dict[str, Any]:
-        return json.loads((self.folder / "summary.json").read_bytes())
+        return load_summary(self.folder)
 
     @cached_property
     def tables(self) -> dict[str, pd.DataFrame]:
@@ -94,7 +94,7 @@ class Result:
         with folder.claimed() as staged:
             if faults := folder.mismatches(within=("measurements",)):
                 raise SaysoError(f"The measurements in {self.folder} are not as the run left them ({faults[0]}).")
-            manifest = folder.manifest()
+            manifest = folder.manifest() | {"reported_by": __version__}
             write_outputs(self.folder, staged, manifest)
             folder.publish(staged, manifest, keep=INPUTS)
         return Result(self.folder)
@@ -105,6 +105,8 @@ class Result:
             f"{name}: " + ", ".join(f"{k} {v['verdict']}" for k, v in found["verdicts"].items())
             for name, found in families
         ]
+        if changes := self.manifest.get("plan_changes"):
+            shown.append(f"the plan was changed after measuring: {', '.join(changes)}")
         return f"<Result {self.folder} | {' | '.join(shown)}>"
 
     def _repr_html_(self) -> str:
