@@ -50,7 +50,7 @@ class Findings:
                 "intervals": self.inference.intervals(view),
             },
             "families": families,
-            "replication": self._replication()._asdict(),
+            "replication": self._noting_changes(self._replication())._asdict(),
             "limits": [*limits(view, families, self.tables), *self.inference.limits(view, self.tables)],
         }
 
@@ -90,10 +90,13 @@ class Findings:
         def final(verdict: Verdict) -> Verdict:
             if verdict.verdict == NOT_TESTED:
                 return verdict._replace(view=None, gates=())
-            reason = f"{verdict.reason} {self._changed}".strip()
-            return verdict._replace(reason=reason, view=verdict.view or effects.view.id)
+            return self._noting_changes(verdict)._replace(view=verdict.view or effects.view.id)
 
         return {name: final(v) for name, v in verdicts.items()}, {name: final(v) for name, v in checks.items()}
+
+    def _noting_changes(self, verdict: Verdict) -> Verdict:
+        tested = verdict.verdict != NOT_TESTED
+        return verdict._replace(reason=f"{verdict.reason} {self._changed}".strip()) if tested else verdict
 
     def _family(self, effects: Effects) -> dict[str, Any]:
         view, layer, main = effects.view, effects.headline, effects.prompts[effects.main]
