@@ -169,7 +169,7 @@ class Subject:
         if weights is not None and "weights" in here:  # weights are told apart by content, whatever their names
             name = fitted.pop("model", "of another name")
             if weights != here["weights"]:
-                fitted["model"] = f"{name} (other weights)" if name == here.get("model") else name
+                fitted["model"] = f"{name} (other weights)" if here.get("model", "").endswith(name) else name
         for key, value in fitted.items():
             if value != here.get(key):
                 raise SaysoError(
