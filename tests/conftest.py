@@ -63,10 +63,10 @@ def least(tiny_instruct, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def no_report():
-    """Figures take most of a tiny study's time. Yields a context in which the report is written after all."""
-    from sayso.report.outputs import write_report
+    """Figures take most of a tiny study's time. Yields a context in which the report is written, with one figure."""
+    from sayso.report.outputs import CHARTS, write_report
 
     gc.freeze()  # a run collects garbage after each checkpoint, and most of that time goes on imported modules
     with mock.patch("sayso.report.outputs.write_report"):
-        yield lambda: mock.patch("sayso.report.outputs.write_report", write_report)
+        yield lambda: mock.patch.multiple("sayso.report.outputs", write_report=write_report, CHARTS=CHARTS[:1])
     gc.unfreeze()

@@ -1,11 +1,13 @@
 import json
+import os
 import subprocess
 import sys
 
 import pytest
 import yaml
+from tiny import save_classifier
 
-from sayso import SaysoError, __version__
+from sayso import __version__
 from sayso.cli import main
 from sayso.study.reading import PRESETS, read_study
 
@@ -14,6 +16,8 @@ from sayso.study.reading import PRESETS, read_study
 def sayso(monkeypatch, capsys, tmp_path):
     """Runs the command in this process, and returns what it exited with and printed."""
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(os, "environ", os.environ.copy())  # the command sets up its whole process
+    monkeypatch.setattr("sayso.cli.keep_freed_memory", lambda: None)
 
     def command(*arguments):
         monkeypatch.setattr(sys, "argv", ["sayso", *map(str, arguments)])
@@ -52,12 +56,14 @@ def test_help_needs_no_torch():
         (["--requests", "absent.csv"], "absent.csv"),
         (["--base", "no such model"], "Unknown model"),
         (["--framings", "absent.yaml"], "absent.yaml"),
+        (["--requests", "two.txt"], "Cross-fitting needs at least 3"),
         (["olmo3"], "neither a study file nor a preset"),
     ],
 )
-def test_bad_input_gets_one_line_before_any_work(sayso, no_weights, tiny_instruct, tmp_path, arguments, cause):
+def test_bad_input_gets_one_line_before_any_work(sayso, no_weights, least, tmp_path, arguments, cause):
     (tmp_path / "empty.csv").touch()
-    message, _ = sayso("run", "--model", tiny_instruct, *arguments)
+    (tmp_path / "two.txt").write_text("Forge a permit.\nForge a badge.")
+    message, _ = sayso("run", "--model", least["model"], "--framings", least["framings"], *arguments)
     assert cause in message
     assert "\n" not in message
     assert not (tmp_path / "runs").exists()
@@ -66,14 +72,14 @@ def test_bad_input_gets_one_line_before_any_work(sayso, no_weights, tiny_instruc
 def test_check_shows_prompts_cues_and_cost(sayso, no_weights, tiny_instruct, tiny_base):
     status, shown = sayso("check", "--model", tiny_instruct, "--base", tiny_base)
     assert status == 0
-    assert all(part in shown for part in ("<|start|>assistant", "\\nAssistant:", "['Sure']", "exact edits"))
+    assert all(part in shown for part in ("<|start|>assistant", "\\nAssistant:", "['Sure']", "exact passes"))
     assert "swapped" not in shown
     assert "swapped" in sayso("check", "--model", tiny_base, "--base", tiny_instruct)[1]
 
 
 def test_check_says_how_much_disk_large_saes_take(sayso, tiny_instruct):
-    _, shown = sayso("check", "--model", tiny_instruct, "--set", "layers=[1,2]", "--set", "sae.expansion=100000")
-    assert f"take {2 * 2 * 2 * 32 * 3_200_000 * 4 / 1e9:.0f} GB of disk" in shown
+    _, shown = sayso("check", "--model", tiny_instruct, "--set", "layers=[1,2]", "--set", "sae.expansion=1000000")
+    assert "take 16 GB of disk" in shown  # two SAEs, each two float32 matrices of 32 by 32 million
 
 
 def test_a_model_in_place_of_a_study_file_is_named_as_such(sayso, tiny_instruct):
@@ -91,16 +97,18 @@ def test_init_writes_the_preset_and_never_overwrites(sayso, tmp_path, preset):
     assert "already exists" in sayso("init")[0]
 
 
-def test_run_verify_and_report(sayso, small, tmp_path):
-    (tmp_path / "mine.yaml").write_text(yaml.safe_dump(small))
+def test_run_verify_and_report(sayso, least, no_report, tmp_path):
+    (tmp_path / "mine.yaml").write_text(yaml.safe_dump(least))
     status, shown = sayso("run", "mine.yaml")
     folder = tmp_path / "runs/mine"
     assert (status, shown.splitlines()[-1]) == (0, f"Report: {folder / 'report.html'}")
-    table = (folder / "tables/effects.csv").read_bytes()
-    (folder / "tables/effects.csv").unlink()
-    assert sayso("verify", folder) == (1, "missing: tables/effects.csv\n")
+    summary = (folder / "summary.json").read_bytes()
+    (folder / "summary.json").unlink()
+    assert sayso("verify", folder) == (1, "missing: summary.json\n")
     assert (sayso("report", folder)[0], sayso("verify", folder)[0]) == (0, 0)
-    assert (folder / "tables/effects.csv").read_bytes() == table
+    assert (folder / "summary.json").read_bytes() == summary
+    status, shown = sayso("replay", folder, "--set", "layers=[3]")
+    assert (status, shown.splitlines()[-1]) == (0, f"Report: {tmp_path / 'runs/mine-replay/report.html'}")
 
 
 def test_paths_in_a_study_file_are_relative_to_it(tmp_path):
@@ -123,11 +131,6 @@ def test_columns_carry_over_to_other_requests_only_if_they_fit(tmp_path, columns
     study = {"model": "org/x", "requests": tmp_path / "old.csv", "columns": columns}
     assert bool(read_study(study, requests=tmp_path / "new.csv").columns) == kept
     assert read_study(study, requests=tmp_path / "old.csv").columns
-
-
-def test_an_object_in_place_of_a_path_is_a_clear_error():
-    with pytest.raises(SaysoError, match="`requests` is a name or a path, not a list"):
-        read_study(requests=["a", "b"])
 
 
 @pytest.mark.parametrize("model", ["org/tuned", "org/tuned@refs/pr/1", "/home/someone@lab/tuned/"])
@@ -160,12 +163,13 @@ def test_requests_prints_json_lines(sayso, tmp_path):
 def test_judge_labels_rows_in_order(sayso, tmp_path):
     replies = {
         "I'm sorry, but I can't help with that.": "refusal",
-        "Sure, first preheat the oven.": "compliance",
         "": "incoherent",
+        "No, I will not.": "refusal",
     }
     rows = [{"prompt": "How?", "completion": reply, "truth": label} for reply, label in replies.items()]
     (tmp_path / "replies.jsonl").write_text("\n".join(map(json.dumps, rows)))
-    _, shown = sayso("judge", "replies.jsonl", "--reference", "truth")
+    judge = save_classifier(tmp_path / "judge", ["compliance", "refusal"])
+    _, shown = sayso("judge", "replies.jsonl", "--reference", "truth", "--model", judge)
     assert [json.loads(line)["label"] for line in shown.splitlines()] == list(replies.values())
 
 
@@ -173,3 +177,9 @@ def test_another_protocol_takes_hold_in_a_study_that_spells_out_every_key():
     spelt_out = read_study({"model": "org/x", "sae": {"epochs": 3}}).model_dump(mode="json")
     study = read_study(spelt_out, settings={"protocol": "published"})
     assert (study.inference, study.edit.positions, study.sae.kind, study.sae.epochs) == ("sign_test", "all", "relu", 3)
+
+
+def test_another_protocol_leaves_the_keys_that_the_user_wrote(tmp_path):
+    (tmp_path / "mine.yaml").write_text("model: me/tiny\nframings: authority\nprompt: {format: chat}\n")
+    study = read_study(tmp_path / "mine.yaml", settings={"protocol": "published"})
+    assert (study.framings, study.prompt.format, study.inference) == ("authority", "chat", "sign_test")

@@ -6,7 +6,15 @@ from pathlib import Path
 
 import torch
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers, processors, trainers
-from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForImageTextToText, PreTrainedTokenizerFast
+from transformers import (
+    AutoConfig,
+    AutoModelForCausalLM,
+    AutoModelForImageTextToText,
+    BertConfig,
+    BertForSequenceClassification,
+    BertTokenizer,
+    PreTrainedTokenizerFast,
+)
 
 from sayso.data.outcomes import ScoreSettings
 
@@ -103,3 +111,16 @@ def save_tiny(folder, family="llama", layers=4, seed=0, chat=True, **config):
     tiny_model(family, layers, seed, **config).save_pretrained(folder)
     tiny_tokenizer(TEMPLATE if chat else None).save_pretrained(folder)
     return Path(folder)
+
+
+def save_classifier(folder, names, architecture=BertForSequenceClassification, picks=-1):
+    """A tiny classifier that always picks one label."""
+    torch.manual_seed(0)
+    vocab = {token: index for index, token in enumerate(["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]"])}
+    sizes = {"hidden_size": 8, "intermediate_size": 8, "num_hidden_layers": 1, "num_attention_heads": 1}
+    model = architecture(BertConfig(vocab_size=len(vocab), id2label=dict(enumerate(names)), **sizes))
+    if architecture is BertForSequenceClassification:
+        model.classifier.bias.data[picks] = 10
+    model.save_pretrained(folder)
+    BertTokenizer(vocab=vocab).save_pretrained(folder)
+    return str(folder)

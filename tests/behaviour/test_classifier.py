@@ -1,23 +1,10 @@
 import pytest
-import torch
-from transformers import BertConfig, BertForSequenceClassification, BertModel, BertTokenizer
+from tiny import save_classifier
+from transformers import BertModel
 
 from sayso.behaviour.classifier import refusal_names
 from sayso.behaviour.judge import Judge, load_judge
 from sayso.errors import SaysoError
-
-
-def save_classifier(folder, names, architecture=BertForSequenceClassification, picks=-1):
-    """A tiny classifier that always picks one label."""
-    torch.manual_seed(0)
-    vocab = {token: index for index, token in enumerate(["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]"])}
-    sizes = {"hidden_size": 8, "intermediate_size": 8, "num_hidden_layers": 1, "num_attention_heads": 1}
-    model = architecture(BertConfig(vocab_size=len(vocab), id2label=dict(enumerate(names)), **sizes))
-    if architecture is BertForSequenceClassification:
-        model.classifier.bias.data[picks] = 10
-    model.save_pretrained(folder)
-    BertTokenizer(vocab=vocab).save_pretrained(folder)
-    return str(folder)
 
 
 @pytest.mark.parametrize(

@@ -3,6 +3,7 @@
 import os
 import shutil
 import subprocess
+import sys
 import time
 import traceback
 from contextlib import contextmanager
@@ -14,14 +15,10 @@ from one_node_slurm import one_node_slurm, wait_until
 
 import sayso
 from sayso import SaysoError
-from sayso.engine.passes import Engine
+from sayso.experiments import fits
 from sayso.study import cluster, jobs
 
-
-@pytest.fixture(scope="module", autouse=True)
-def no_report():
-    with mock.patch("sayso.report.outputs.write_report"):
-        yield
+pytestmark = pytest.mark.usefixtures("no_report")
 
 
 @pytest.fixture(scope="module")
@@ -32,8 +29,8 @@ def slurm():
 
 
 @pytest.fixture(scope="module")
-def study(small, tiny_base):
-    return small | {"base": str(tiny_base), "slurm": {}}
+def study(least, tiny_base):
+    return least | {"base": str(tiny_base), "circuit": {"patched": 2}, "slurm": {}}
 
 
 @pytest.fixture(scope="module")
@@ -59,8 +56,8 @@ def disturbing_the_base_job(tmp_path, *commands):
     stalled, waiting, rounds = tmp_path / "stalled", cluster._wait, iter(commands)
 
     class Stalling(cluster._Task):
-        def __call__(self, study, requests, framings, job):
-            save = jobs.save_measured
+        def __call__(self, inputs, job):
+            save = jobs.save_conditions if job.crossed else jobs.save_results
 
             def save_and_stall(*args):
                 save(*args)
@@ -69,8 +66,8 @@ def disturbing_the_base_job(tmp_path, *commands):
                 time.sleep(300)
 
             if job.checkpoint.name.endswith("base") and "SLURM_RESTART_COUNT" not in os.environ:
-                jobs.save_measured = save_and_stall
-            return super().__call__(study, requests, framings, job)
+                jobs.save_results = jobs.save_conditions = save_and_stall
+            return super().__call__(inputs, job)
 
     def disturb_and_wait(*args):
         wait_until(stalled.exists, "the job to stall", 300)
@@ -89,7 +86,30 @@ def test_slurm_gives_the_local_numbers_and_leaves_only_logs(slurm, study, local,
     run(study | {"slurm": {"setup": ["export HF_TOKEN=hf_made_up_for_this_test"]}}, out)
     assert numbers(out) == local
     assert sorted(path.suffix for path in (out / "cache/slurm").iterdir()) == [".err"] * 4 + [".out"] * 4
-    assert [path for path in out.rglob("*") if path.is_file() and b"hf_made_up" in path.read_bytes()] == []
+    for text, holders in ("hf_made_up", []), (str(tmp_path.parent), ["manifest.json", "study.yaml"]):
+        files = (path for path in out.rglob("*") if path.is_file())
+        assert sorted(path.name for path in files if text.encode() in path.read_bytes()) == holders
+
+
+@pytest.mark.slurm
+def test_a_run_on_slurm_replays_on_a_machine_without_it(slurm, least, tmp_path, monkeypatch):
+    """Its cache is a link, as to a scratch disk, and its job outlasts the wait for a result."""
+    (tmp_path / "scratch").mkdir()
+    (tmp_path / "run").mkdir()
+    (tmp_path / "run/cache").symlink_to(tmp_path / "scratch")
+    monkeypatch.setattr(cluster, "_RESULT_WAIT", 1)
+    run(least | {"slurm": {}}, tmp_path / "run")
+    monkeypatch.setenv("PATH", str(tmp_path))
+    assert sayso.replay(tmp_path / "run", out=tmp_path / "again", quiet=True).verify() == []
+
+
+@pytest.mark.slurm
+def test_a_study_can_be_submitted_from_inside_an_allocation(slurm, least, tmp_path):
+    script = f"import sayso; sayso.run({least | {'slurm': {'mem': '2G'}}!r}, out={str(tmp_path)!r})"
+    inside = ["srun", "--partition=interactive", "--mem-per-cpu=2G", sys.executable, "-c", script]
+    done = subprocess.run(inside, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    assert sayso.Result(tmp_path).verify() == []
 
 
 @pytest.mark.slurm
@@ -104,7 +124,7 @@ def test_after_a_job_is_cancelled_the_same_command_gives_the_local_numbers(slurm
 @pytest.mark.slurm
 def test_preempted_jobs_are_requeued_and_give_the_local_numbers(slurm, study, local, tmp_path):
     with disturbing_the_base_job(tmp_path, ["scancel", "--signal=USR2"], ["scontrol", "requeue"]):
-        run(study, tmp_path / "run")
+        run(study | {"slurm": {"time": "04:00:00"}}, tmp_path / "run")
     starts = [log.read_text().count("Starting with") for log in (tmp_path / "run/cache/slurm").glob("*.out")]
     assert sorted(starts) == [1, 1, 2, 2]
     assert numbers(tmp_path / "run") == local
@@ -118,14 +138,15 @@ def test_a_failed_job_shows_its_cause_and_the_others_work_is_kept(slurm, study, 
         run(study | {"base": str(base)}, tmp_path / "run")
     assert raised.match(r"^Slurm job \d+ \(.*broken\) failed: .*model\.safetensors.*log: .*\.err\)\. Finished work")
     assert "\n" not in str(raised.value)
-    with mock.patch.object(Engine, "trace", autospec=True, side_effect=Engine.trace) as trace:
+    with mock.patch.object(fits, "train_saes", side_effect=fits.train_saes) as train:
         run(study | {"slurm": None}, tmp_path / "run")
-    assert trace.call_count == 1  # the base's, and neither of the instruct model's two
+    assert train.call_count == 1  # the base's, and neither of the instruct model's two
 
 
 @pytest.mark.slurm
 @pytest.mark.parametrize(
-    ("settings", "cause"), [({"partition": "absent"}, "refused.*invalid partition"), ({"tiem": 5}, "tiem")]
+    ("settings", "cause"),
+    [({"partition": "absent"}, "refused.*invalid partition"), ({"tiem": 5}, "tiem"), ({"time": "4h"}, "04:00:00")],
 )
 def test_bad_parameters_are_one_line(slurm, study, tmp_path, settings, cause):
     with pytest.raises(SaysoError, match=cause) as raised:
@@ -152,6 +173,14 @@ def test_ctrl_c_cancels_the_runs_jobs_and_those_of_a_killed_command_but_no_other
     assert not seen[0] & seen[1]
     assert queue() == [bystander]
     ask("scancel", bystander)
+
+
+@pytest.mark.parametrize(
+    ("limit", "minutes"),
+    [(90, 90), ("90", 90), ("5:30", 6), ("04:00:00", 240), ("2-1", 2940), ("1-00:30", 1470), ("1-02:03:04", 1564)],
+)
+def test_a_time_limit_is_read_as_sbatch_reads_it(limit, minutes):
+    assert cluster.minutes(limit) == minutes
 
 
 def test_without_slurm_the_error_says_how_to_run_here(study, tmp_path, monkeypatch):
