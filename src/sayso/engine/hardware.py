@@ -54,6 +54,11 @@ def memory_limit(network: Network) -> float:
     return 0.25 * _spare_bytes(network) if network.device.type == "cuda" else _CPU_MEMORY_BYTES
 
 
+def fits_on_device(network: Network, size: int) -> bool:
+    """Whether so many bytes can stay on the GPU beside a pass, which spares copying them out and back."""
+    return network.device.type == "cuda" and size <= 0.12 * _spare_bytes(network)
+
+
 def _spare_bytes(network: Network) -> float:
     total = torch.cuda.get_device_properties(network.device).total_memory
     capacity = total * torch.cuda.get_per_process_memory_fraction(network.device)

@@ -5,12 +5,12 @@ import json
 import os
 import re
 from collections.abc import Callable, Mapping
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 _WORTH_REMEMBERING = 2**24  # bytes
+_CHECKSUM_WORDS = 1024
 # These say where a model came from and how it was last used, not what it computes.
 _HISTORY = {"_name_or_path", "transformers_version", "use_cache"}
 _ADAPTER_HISTORY = {"base_model_name_or_path", "revision", "inference_mode", "peft_version", "auto_mapping"}
@@ -67,14 +67,21 @@ def hash_model(model: Any) -> str:
     import torch
     from accelerate.utils.modeling import get_state_dict_offloaded_model
 
+    multipliers = torch.randint(2**62, (_CHECKSUM_WORDS,), generator=torch.Generator().manual_seed(0)) * 2 + 1
+
     def hash_tensor(tensor: Any) -> str:
-        content = tensor.detach().cpu().contiguous().reshape(-1).view(torch.uint8).numpy()
-        return hash_values(tensor.dtype, tensor.shape, hashlib.sha256(content).hexdigest())
+        """Each run of words is first reduced to a checksum where it lies, so that no weight need leave a GPU."""
+        content = tensor.detach().contiguous().reshape(-1).view(torch.uint8)
+        whole = len(content) - len(content) % (4 * _CHECKSUM_WORDS)
+        runs = content[:whole].clone() if content.storage_offset() % 4 else content[:whole]
+        weights = multipliers.to(tensor.device)
+        sums = [(part * weights).sum(1) for part in runs.view(torch.int32).view(-1, _CHECKSUM_WORDS).split(4096)]
+        reduced = torch.cat(sums).cpu().numpy().tobytes() + content[whole:].cpu().numpy().tobytes()
+        return hash_values(tensor.dtype, tensor.shape, hashlib.sha256(reduced).hexdigest())
 
     offloaded = any(parameter.is_meta for parameter in model.parameters())
     state = get_state_dict_offloaded_model(model) if offloaded else model.state_dict()
-    with ThreadPoolExecutor(4) as pool:
-        tensors = dict(zip(state, pool.map(hash_tensor, state.values()), strict=True))
+    tensors = {name: hash_tensor(tensor) for name, tensor in state.items()}
     adapters = {name: essentials(config.to_dict()) for name, config in getattr(model, "peft_config", {}).items()}
     switches = [
         [vars(module).get(key) for key in ("scaling", "_active_adapter", "_disable_adapters")]

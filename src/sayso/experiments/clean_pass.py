@@ -1,5 +1,6 @@
 """The one unedited pass that everything first-order is made from: scores, residuals, gradients and attributions."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
@@ -7,7 +8,7 @@ import torch
 from torch import Tensor
 
 from sayso.data.sample import Sample
-from sayso.engine.hardware import large_empty
+from sayso.engine.hardware import fits_on_device, large_empty
 from sayso.engine.passes import Captured
 from sayso.engine.points import Point
 from sayso.experiments.runner import Runner, Tensors
@@ -81,7 +82,12 @@ class CleanPass:
         components = network.components if self._components else []
         wholes = list(dict.fromkeys(Point(point.layer, point.kind) for point in components))
         parts = ("residuals", "gradients")[: 1 + self._gradients]
-        states = large_empty((len(parts), len(self._layers), len(shard), self._positions, network.width), network.dtype)
+        shape = (len(parts), len(self._layers), len(shard), self._positions, network.width)
+        every_shard = math.prod(shape) * network.dtype.itemsize * sum(map(len, self._shards)) // len(shard)
+        if fits_on_device(network, every_shard):
+            states = torch.empty(shape, dtype=network.dtype, device=network.device)
+        else:
+            states = large_empty(shape, network.dtype)
         score, cue_probability = torch.empty(2, len(shard))
         attributions, next_token = torch.empty(len(shard), len(components)), []
         chunks = engine.capture(
@@ -94,14 +100,14 @@ class CleanPass:
         for chunk in chunks:
             for state, found in zip(states, (chunk.activations, chunk.gradients), strict=False):
                 by_layer = [found[Point(layer)][:, -self._positions :].to(network.device) for layer in self._layers]
-                state[:, chunk.rows] = torch.stack(by_layer).to("cpu", network.dtype)
+                state[:, chunk.rows] = torch.stack(by_layer).to(states)
             if self._gradients:
                 score[chunk.rows], cue_probability[chunk.rows] = chunk.score.cpu(), chunk.cue_probability.cpu()
                 next_token.append(chunk.next_token.cpu())
             if components:
                 place = {row: n for n, row in enumerate(chunk.rows)}
                 own = [place[row] for row in treatments[chunk.rows].tolist()]
-                attributions[chunk.rows] = torch.cat(list(_attribute(chunk, own, wholes, network.heads)), 1)
+                attributions[chunk.rows] = torch.cat(list(_attribute(chunk, own, wholes, network.heads)), 1).cpu()
         items: dict[int | str, Tensors] = {
             layer: dict(zip(parts, states[:, n], strict=True)) for n, layer in enumerate(self._layers)
         }
@@ -119,7 +125,7 @@ class CleanPass:
 def by_component(products: Tensor, point: Point, heads: Sequence[int]) -> Tensor:
     """From [prompts, tail, width] at a block's heads or its MLP, to a sum for each component: [prompts, components]."""
     count = heads[point.layer] if point.kind == "head" else 1
-    return products.sum(1).unflatten(1, (count, -1)).sum(2).cpu()
+    return products.sum(1).unflatten(1, (count, -1)).sum(2)
 
 
 def _attribute(chunk: Captured, treatments: list[int], points: list[Point], heads: Sequence[int]) -> Iterator[Tensor]:

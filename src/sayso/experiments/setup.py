@@ -140,7 +140,13 @@ class Setup:
         return self.fits[layer, self.view.seeds[0] if seed is None else seed].contrast
 
     def last_tokens(self, layer: int) -> Tensor:
+        if layer in self._last_tokens:
+            return self._last_tokens[layer]
         return self.clean.layer(layer, "residuals")[:, -1]
+
+    @cached_property
+    def _last_tokens(self) -> dict[int, Tensor]:
+        return {layer: self.clean.layer(layer, "residuals")[:, -1].clone() for layer in self.view.layers}
 
     def site(self, layer: int) -> Site:
         """Where a direction that is read at `layer` is removed."""
