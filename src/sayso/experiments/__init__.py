@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable
 
 from sayso.experiments import components, direction, geometry, joint, placebos, premise, replies, scan, tuning, writers
+from sayso.experiments.exact_passes import measure
 from sayso.experiments.setup import Setup, Trial
 
 EXPERIMENTS: dict[str, Callable[[Setup], Iterable[Trial] | None]] = {
@@ -34,7 +35,7 @@ def measure_view(setup: Setup) -> None:
         for name in stage:
             with setup.runner.stages.timed(name):
                 trials += EXPERIMENTS[name](setup) or ()
-        setup.measure(trials)
+        measure(setup, trials)
     if setup.view.compared and setup.inference.crossed:
         tuning.graft_states(setup)  # while these weights are in memory
 
@@ -42,4 +43,4 @@ def measure_view(setup: Setup) -> None:
 def measure_crossed(host: Setup, donor: Setup) -> None:
     for name in host.inference.crossed:
         with host.runner.stages.timed(name):
-            host.measure(list(CROSSED_EXPERIMENTS[name](host, donor) or ()))
+            measure(host, list(CROSSED_EXPERIMENTS[name](host, donor) or ()))

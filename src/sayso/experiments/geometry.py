@@ -13,7 +13,7 @@ from sayso.engine.edits import Patch
 from sayso.engine.points import Point
 from sayso.experiments.components import other_arm
 from sayso.experiments.runner import Tensors
-from sayso.experiments.setup import Setup, Trial
+from sayso.experiments.setup import Setup, Trial, together
 from sayso.stats.results import ConditionKey, Operation
 
 _RANKS = (2, 4, 8)
@@ -30,9 +30,7 @@ def vary_rank(setup: Setup) -> Iterator[Trial]:
     setup.results.add_record("tokens", _tokens(setup, layer))
     # The axes are orthonormal, so projecting them out in turn projects out their span.
     axes = [setup.projection(setup.key(layer), axis[None], units) for axis in _axes(setup, layer)]
-    for rank in (rank for rank in _RANKS if rank <= len(axes)):
-        predicted = torch.stack([torch.as_tensor(axis.first_order) for axis in axes[:rank]]).sum(0)
-        yield Trial(setup.key(layer, rank=rank), tuple(axis.edits[0] for axis in axes[:rank]), predicted, units)
+    yield from (together(setup.key(layer, rank=rank), axes[:rank]) for rank in _RANKS if rank <= len(axes))
     if setup.study.effect == "difference":
         site = setup.site(layer)
         swapped = other_arm(site.residuals, setup.folds.treated)

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 import torch
 
 from sayso.directions.placebos import PLACEBOS, Draws, placebo_draws
+from sayso.experiments.exact_passes import measure
 from sayso.experiments.setup import Setup, Trial
 from sayso.stats.effects import arm_weights
 from sayso.stats.evidence import FALLBACK_ROUND
@@ -50,7 +51,7 @@ def replace_untrusted_draws(setup: Setup) -> None:
         for start in range(settings.exact_draws, count, FALLBACK_ROUND):
             numbers = range(start, min(count, start + FALLBACK_ROUND))
             rounds = (exact_draws(setup, name, layer, seed, draws, numbers) for name, draws in families.items())
-            setup.measure([trial for trials in rounds for trial in trials])
+            measure(setup, [trial for trials in rounds for trial in trials])
             matches = setup.analysis().layers[layer].p * (1 + numbers.stop)
             if matches / (1 + count) > level:  # no further draws could bring p down
                 break

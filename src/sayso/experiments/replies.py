@@ -33,8 +33,8 @@ def judge_replies(setup: Setup) -> None:
     chosen = effects.main & (prompts["unit"].isin(units).to_numpy() | (len(units) >= view.size))
     benign = setup.sample.where("benign", arm="treatment")  # over-refusal needs only these
     edited = np.flatnonzero(chosen & (arm_weights(prompts, setup.study.effect) != 0)).tolist() + benign
-    runs = {"clean": (np.flatnonzero(chosen).tolist() + benign, ())}
-    runs["real"] = edited, setup.projection(setup.key(layer), setup.contrast(layer).directions[:1], 0).edits
+    runs: dict[str, tuple[list[int], Condition]] = {"clean": (np.flatnonzero(chosen).tolist() + benign, ())}
+    runs["real"] = edited, (setup.edit(setup.key(layer), setup.contrast(layer).directions),)
     for family in settings.placebos:
         [trial] = exact_draws(setup, family, layer, seed, draws_of(setup, family, layer, seed), range(1))
         runs[family] = edited, trial.edits

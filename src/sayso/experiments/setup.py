@@ -1,7 +1,7 @@
-"""What every experiment on one view starts from, and the measuring of the trials that it proposes."""
+"""What every experiment on one view starts from."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import pairwise
@@ -23,17 +23,12 @@ from sayso.experiments.clean_pass import CleanPass
 from sayso.experiments.fits import Fit, fit_layers
 from sayso.experiments.runner import Runner
 from sayso.schema import Study
-from sayso.stats.effects import arm_weights
-from sayso.stats.evidence import Evidence
 from sayso.stats.inference import INFERENCES
 from sayso.stats.jackknife import kept_in_replicates
-from sayso.stats.results import ConditionKey, Results, Shifts, View
+from sayso.stats.results import ConditionKey, Results, View
 
-# A killed run loses at most one shard.
-_EXACT_SHARD_PROMPTS = {"cpu": 384, "cuda": 4096}
-_CLEAN_SHARD_UNITS = 1024
+_CLEAN_SHARD_UNITS = 1024  # a killed run loses at most one shard
 _FEWEST_UNITS = 8
-_SUBSAMPLING_SHARE = 0.25
 
 
 class Trial(NamedTuple):
@@ -47,6 +42,13 @@ class Trial(NamedTuple):
     """How many main units get an exact pass. They are the first, since the sample is in a seeded random order."""
     headline: bool = False
     """A claim rests on it, so it also runs on pressure and benign prompts, and on more units if that is needed."""
+
+
+def together(key: ConditionKey, parts: Sequence[Trial]) -> Trial:
+    """Several trials' edits in one pass. To first order, their shifts add up."""
+    shifts = [part.first_order for part in parts if part.first_order is not None]
+    edits = tuple(edit for part in parts for edit in part.edits)
+    return Trial(key, edits, torch.stack(shifts).sum(0) if shifts else None, parts[0].units)
 
 
 @dataclass(eq=False)
@@ -156,89 +158,43 @@ class Setup:
         residuals = self.clean.layer(edited if first_order or self.study.edit.centred else layer, "residuals")
         gradients = self.clean.layer(edited, "gradients") if first_order else residuals[:0]
         site = Site(residuals, gradients, self.folds, self.study.edit.centred)
-        if layer in self.view.layers:
-            self._sites[layer] = site
+        # Of the layers that only the scan reads, one is held at a time.
+        self._sites = {planned: self._sites[planned] for planned in self._sites.keys() & self.view.layers}
+        self._sites[layer] = site
         return site
 
-    def projection(self, key: ConditionKey, directions: Tensor, units: int) -> Trial:
+    def edit(self, key: ConditionKey, directions: Tensor) -> Projection:
         """The study's edit, for the real direction and every other alike. `directions`: [replicates, folds, width]."""
-        (layer,), site, edit = key.layers, self.site(key.layers[0]), self.study.edit
-        centre = None if site.centres is None else site.centres.cpu()
-        projection = Projection(
-            directions[0].cpu(), layer + edit.offset, key.alpha, edit.positions, centre, fold=self.folds.of_prompt
+        (layer,), settings = key.layers, self.study.edit
+        centres = self.site(layer).centres
+        return Projection(
+            directions[0].cpu(),
+            layer + settings.offset,
+            key.alpha,
+            settings.positions,
+            centre=None if centres is None else centres.cpu(),
+            fold=self.folds.of_prompt,
         )
-        first_order = key.alpha * site.shifts(directions).cpu() if self.inference.first_order else None
-        return Trial(key, (projection,), first_order, units)
+
+    def projection(self, key: ConditionKey, directions: Tensor, units: int) -> Trial:
+        """That edit, with its first-order shifts."""
+        shifts = self.site(key.layers[0]).shifts(directions).cpu() if self.inference.first_order else None
+        return Trial(key, (self.edit(key, directions),), None if shifts is None else key.alpha * shifts, units)
+
+    def frozen(self, key: ConditionKey, directions: Tensor, amounts: Tensor, units: int) -> Trial:
+        """An edit whose size, `amounts` [replicates, prompts, tail], does not depend on the pass that it is in."""
+        edit = replace(self.edit(key, directions), centre=None, amount=amounts[0].cpu())
+        return Trial(key, (edit,), key.alpha * self.site(key.layers[0]).shifts(directions, amounts).cpu(), units)
 
     def key(self, *layers: int, **fields: Any) -> ConditionKey:
         """By default the real edit, at the headline alpha and the first seed."""
-        return ConditionKey(layers, **{"alpha": self.view.alpha, "seed": self.view.seeds[0]} | fields)
+        return ConditionKey(layers, self.view.alpha, self.view.seeds[0])._replace(**fields)
 
     def analysis(self) -> Any:
         """The statistics of what has been measured so far."""
         return self.inference.analyse(self.results)
 
-    def measure(self, trials: Sequence[Trial]) -> None:
-        """Run the exact passes, and add each trial to the results."""
-        if not trials:
-            return
-        exact, kl = np.full((2, len(trials), len(self.sample.prompts)), np.nan, np.float32)
-        passes = list(self._main_passes(trials, 0, [trial.units for trial in trials]))
-        guarded = self.sample.where("benign", arm="control") or self.sample.where("main", arm="control")
-        if self.inference.first_order and (headlines := [n for n, trial in enumerate(trials) if trial.headline]):
-            pressure = self.shards(self.subsample(1 / 4), "pressure")
-            passes += [(rows, headlines) for rows in (*pressure, self.sample.where("benign", arm="control")) if rows]
-        units, effects = [trial.units for trial in trials], self.analysis()
-        while passes:
-            self._run(trials, passes, exact, kl)
-            done = max(units)
-            growing = [
-                trial.headline and count == done < self.view.size and self._is_short_of_passes(effects, trial, shifts)
-                for trial, count, shifts in zip(trials, units, exact, strict=True)
-            ]
-            units = [
-                min(2 * done, self.view.size) if grows else count for grows, count in zip(growing, units, strict=True)
-            ]
-            passes = list(self._main_passes(trials, done, units))
-        for trial, shifts, divergence in zip(trials, exact, kl[:, guarded], strict=True):
-            mean_kl = float(np.nanmean(divergence)) if trial.headline and np.isfinite(divergence).any() else np.nan
-            self.results.add(trial.key, Shifts(shifts, self.padded(trial.first_order), mean_kl))
-
     def padded(self, first_order: Tensor | None) -> NDArray[np.float32] | None:
         if first_order is None:
             return None
         return np.pad(first_order.numpy(), ((0, 0), (0, len(self.sample.prompts) - first_order.shape[1])))
-
-    def _main_passes(
-        self, trials: Sequence[Trial], start: int, units: list[int]
-    ) -> Iterator[tuple[list[int], list[int]]]:
-        """Lists of prompts from unit `start` on, each with the trials that run on it."""
-        weighed, unit = arm_weights(self.sample.prompts, self.study.effect) != 0, self.sample.prompts["unit"].to_numpy()
-        for shard in self.shards(max(units)):
-            if unit[shard[0]] >= start:
-                rows, chosen = (
-                    [row for row in shard if weighed[row]],
-                    [n for n, count in enumerate(units) if count > unit[shard[0]]],
-                )
-                if len(rows) > (most := _EXACT_SHARD_PROMPTS[self.runner.device.type]):
-                    rows.sort(key=lambda row: self.sample.rows[row].tokens)
-                yield from ((part.tolist(), chosen) for part in np.array_split(rows, math.ceil(len(rows) / most)))
-
-    def _run(
-        self, trials: Sequence[Trial], passes: list[tuple[list[int], list[int]]], exact: NDArray[Any], kl: NDArray[Any]
-    ) -> None:
-        count, edits = sum(len(rows) for rows, _ in passes), len({n for _, chosen in passes for n in chosen})
-        with self.runner.stages.bar("exact passes", f"{edits} edits, up to {count} prompts", count) as advance:
-            for rows, chosen in passes:
-                conditions = [tuple(edit.select(rows) for edit in trials[n].edits) for n in chosen]
-                scores = self.runner.score(self.rows(rows), conditions, advance)
-                self.results.add_clean(rows, scores.clean, scores.cue_probability)
-                exact[np.ix_(chosen, rows)], kl[np.ix_(chosen, rows)] = scores.shifts, scores.kls
-
-    def _is_short_of_passes(self, effects: Evidence, trial: Trial, exact: NDArray[Any]) -> bool:
-        """Whether the subsample is what widens an interval that is wide enough to matter."""
-        first_order = effects.by_unit(np.asarray(self.padded(trial.first_order), dtype=float))
-        estimate = effects.jackknife.corrected_mean(first_order, effects.by_unit(exact))
-        return (
-            estimate.subsampling > _SUBSAMPLING_SHARE * estimate.error**2 and estimate.half_width() > effects.delta / 3
-        )

@@ -1,8 +1,8 @@
 """What tuning changed: each checkpoint's direction in the other, and grafts of one's blocks onto the other's."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import partial
+from itertools import product
 
 import torch
 from torch import Tensor
@@ -15,25 +15,17 @@ from sayso.stats.results import ConditionKey, Direction, Operation, Shifts
 
 def transplant_directions(host: Setup, donor: Setup) -> Iterator[Trial]:
     """The donor's direction, recentred in the host; in a base, also added at the same relative norm."""
-    folds, units = host.folds, host.subsample(1 / 2)
-    for seed in host.view.seeds:
-        for layer in host.view.deep:
-            key, directions = (
-                host.key(layer, seed=seed, direction=Direction.OTHER_CHECKPOINT),
-                donor.contrast(layer, seed).directions,
-            )
-            removed = host.projection(key, directions, units)
-            yield removed
-            if host.view.checkpoint == "base":
-                site, home = host.site(layer), donor.site(layer)
-                amounts = home.amounts(directions)
-                scale = site.residuals[folds.main].norm(dim=-1).mean(0) / home.residuals[folds.main].norm(dim=-1).mean(
-                    0
-                )
-                added = torch.ones_like(amounts) * -(folds.whole @ amounts * scale)[:, None]
-                edit = replace(removed.edits[0], centre=None, amount=added[0].cpu())
-                predicted = key.alpha * site.shifts(directions, added).cpu()
-                yield Trial(key._replace(operation=Operation.ADD), (edit,), predicted, units)
+    main, units = host.folds.main, host.subsample(1 / 2)
+    for seed, layer in product(host.view.seeds, host.view.deep):
+        key = host.key(layer, seed=seed, direction=Direction.OTHER_CHECKPOINT)
+        directions = donor.contrast(layer, seed).directions
+        yield host.projection(key, directions, units)
+        if host.view.checkpoint == "base":
+            here, home = (setup.site(layer).residuals[main].norm(dim=-1).mean(0) for setup in (host, donor))
+            amounts = donor.site(layer).amounts(directions)
+            gap = host.folds.whole @ amounts * here / home
+            added = -gap[:, None].expand_as(amounts)
+            yield host.frozen(key._replace(operation=Operation.ADD), directions, added, units)
 
 
 def graft_states(setup: Setup) -> list[list[Tensor]]:

@@ -102,7 +102,8 @@ def draw_samples(study: Study, requests: Sequence[Request], framings: Framings) 
     """One for each size, smallest first."""
     if not INFERENCES[study.inference].first_order:
         framings = framings.model_copy(update={"pressure": ()})
-    drawn = [draw_sample(requests, framings, size, study.design) for size in sorted(study.sizes or ()) or [None]]
+    sizes: Sequence[int | None] = sorted(study.sizes) if study.sizes else [None]
+    drawn = [draw_sample(requests, framings, size, study.design) for size in sizes]
     trains_on_corpus = study.sae.data == "corpus" and (study.sae.kind != "none" or study.sae.pretrained)
     if trains_on_corpus and len(drawn[-1].corpus) < LEAST_CORPUS:
         raise SaysoError(

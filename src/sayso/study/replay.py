@@ -28,7 +28,7 @@ class GivenDirections(NamedTuple):
 
 
 def given_directions(by_layer: Mapping[Any, Any], seeds: Sequence[int]) -> GivenDirections:
-    vectors = {}
+    vectors: dict[tuple[int, int], NDArray[np.float32]] = {}
     for layer, values in by_layer.items():
         vector = np.asarray(values.detach().float().cpu() if hasattr(values, "detach") else values, dtype=np.float32)
         if not str(layer).isdigit() or vector.ndim != 1 or not (np.isfinite(vector).all() and vector.any()):
