@@ -77,7 +77,8 @@ def load_results(run: Path, manifest: Manifest, view: View) -> Results:
 def _condition(row: dict[str, Any]) -> tuple[ConditionKey, Shifts]:
     exact, first_order, kl = (row.pop(name) for name in Shifts._fields)
     typed: dict[str, Any] = {"direction": Direction(row["direction"]), "operation": Operation(row["operation"])}
-    key = ConditionKey(**row | typed | {"layers": tuple(row["layers"].tolist())})
+    typed["layers"] = tuple(row["layers"].tolist())
+    key = ConditionKey(**row | typed)
     return key, Shifts(exact, first_order.reshape(-1, len(exact)) if isinstance(first_order, np.ndarray) else None, kl)
 
 
