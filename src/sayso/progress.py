@@ -44,4 +44,5 @@ class Stages:
             with Progress(*columns, console=self.console, refresh_per_second=2, speed_estimate_period=600) as progress:
                 task = progress.add_task(f"{name}: {detail}", total=total)
                 yield lambda done: progress.advance(task, done)
+                progress.live.transient = not progress.tasks[0].completed  # it was all in the cache
                 progress.update(task, completed=total)

@@ -173,7 +173,7 @@ class Study(Rules):
     seeds: Annotated[tuple[Annotated[int, Field(ge=0, lt=2**32)], ...], _ONE_OR_MORE, _DISTINCT] = (0,)
     """The seeds of the SAE."""
     joint: tuple[Layers, ...] | None = None
-    """Lists of planned layers to edit together. By default the two with the largest effects."""
+    """Lists of planned layers to edit together. By default the two largest effects that pass their gates."""
     scan: Literal["first_order", "exact", "none"] = "first_order"
     """The effect of the difference of means at every layer. `exact` corrects each by exact passes."""
     replay: str | None = None

@@ -60,8 +60,9 @@ def fit_layers(
     def train(layers: list[int]) -> dict[int, Sae]:
         if missing := [layer for layer in layers if layer in own and layer not in trained]:
             data = torch.stack([training_data()[layer] for layer in missing])
-            with runner.stages.bar("sae", f"{len(missing)} layers, seed {seed}", 1):
+            with runner.stages.bar("sae", f"{len(missing)} layers, seed {seed}", 1) as advance:
                 trained.update(zip(missing, train_saes(data, settings, seed, runner.device), strict=True))
+                advance(1)
         return trained
 
     def encode(layer: int) -> Tensors:

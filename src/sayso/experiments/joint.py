@@ -25,6 +25,7 @@ def edit_together(setup: Setup) -> Iterator[Trial]:
 def _joint_layers(setup: Setup) -> tuple[tuple[int, ...], ...]:
     if setup.view.joint is not None:
         return setup.view.joint
-    effects = setup.analysis()
-    largest = sorted(setup.view.eligible, key=lambda layer: abs(effects.real(layer).value))[-2:]
+    evidence = setup.analysis()
+    # A layer that fails a gate would leave the joint edit with no verdict.
+    largest = sorted(setup.view.eligible, key=lambda n: (not evidence.failed(n), abs(evidence.real(n).value)))[-2:]
     return (tuple(sorted(largest)),) if len(largest) == 2 else ()
