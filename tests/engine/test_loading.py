@@ -13,7 +13,7 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 from sayso.data.formats import Prompt, PromptSettings
 from sayso.engine import hardware, loading
 from sayso.engine.checkpoints import RuntimeSettings, locate
-from sayso.engine.loading import load_config, load_format, load_model, quantisation
+from sayso.engine.loading import load_config, load_format, load_model, stored_quantisation
 from sayso.engine.stack import find_stack
 from sayso.errors import SaysoError
 
@@ -219,11 +219,11 @@ def test_a_quantised_model_with_wrong_gradients_is_dequantised_or_refused(tmp_pa
         model.is_quantized, model.dequantize = True, dequantize
         return model, {"missing_keys": [], "mismatched_keys": []}
 
-    assert quantisation(load_model(locate(save_tiny(tmp_path)), RUNTIME)) is None
+    assert stored_quantisation(locate(save_tiny(tmp_path)), RUNTIME) is None
     change_config(tmp_path, quantization_config={"quant_method": "bitsandbytes", "load_in_4bit": True})
     monkeypatch.setattr(AutoModelForCausalLM, "from_pretrained", quantised)
     if reversible:
-        assert quantisation(load_model(locate(tmp_path), RUNTIME)) == "bitsandbytes 4-bit, dequantised"
+        assert not load_model(locate(tmp_path), RUNTIME).is_quantized
     else:
         with pytest.raises(SaysoError, match=r"no gradient passes .* quantised \(bitsandbytes 4-bit\)"):
             load_model(locate(tmp_path), RUNTIME)

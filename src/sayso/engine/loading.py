@@ -24,8 +24,6 @@ from sayso.engine.repository import Repository, hub_error
 from sayso.engine.selfcheck import check_model
 from sayso.errors import SaysoError, one_line
 
-_STORED_AS = "sayso_stored_as"
-
 
 def load_config(checkpoint: Checkpoint, runtime: RuntimeSettings) -> Any:
     """The configuration of the text model."""
@@ -63,7 +61,8 @@ def load_model(checkpoint: Checkpoint, runtime: RuntimeSettings) -> Any:
         except SaysoError as error:
             if not getattr(model, "is_quantized", False):
                 raise
-            refusal = SaysoError(f"{error} It is quantised ({quantisation(model)}); load it in full precision.")
+            scheme = stored_quantisation(checkpoint, runtime)
+            refusal = SaysoError(f"{error} It is quantised ({scheme}); load it in full precision.")
             if checkpoint.in_memory:
                 raise refusal from None
         else:
@@ -80,12 +79,6 @@ def load_model(checkpoint: Checkpoint, runtime: RuntimeSettings) -> Any:
 def stored_quantisation(checkpoint: Checkpoint, runtime: RuntimeSettings) -> str | None:
     """How the checkpoint's weights are quantised, if they are. No weights are loaded."""
     return _scheme(_whole_config(checkpoint, runtime))
-
-
-def quantisation(model: Any) -> str | None:
-    """How the weights were quantised, if they were, and whether they run so."""
-    stored = getattr(model, _STORED_AS, None) or _scheme(model.config)
-    return stored and (stored if getattr(model, "is_quantized", False) else f"{stored}, dequantised")
 
 
 @contextmanager
@@ -144,7 +137,7 @@ def _load_weights(checkpoint: Checkpoint, runtime: RuntimeSettings, dequantise: 
 
 def _load_whole(checkpoint: Checkpoint, files: Repository, runtime: RuntimeSettings, dequantise: bool) -> Any:
     config, device = _whole_config(checkpoint, runtime), choose_device(runtime.device)
-    stored_as, dtype = _scheme(config), choose_dtype(runtime.dtype, device)
+    dtype = choose_dtype(runtime.dtype, device)
     options: dict[str, Any] = {"attn_implementation": "eager"} if _is_capped(config) else {}
     if dequantise:  # some schemes do it while loading, and the others after
         options["config"] = config
@@ -176,7 +169,6 @@ def _load_whole(checkpoint: Checkpoint, files: Repository, runtime: RuntimeSetti
         model = model.dequantize(dtype)
         for parameter in model.parameters():  # those that were never quantised kept the file's precision
             parameter.data = parameter.data.to(dtype)
-    setattr(model, _STORED_AS, stored_as)
     return model
 
 
