@@ -106,7 +106,7 @@ def test_a_run_on_slurm_replays_on_a_machine_without_it(slurm, least, tmp_path, 
 @pytest.mark.slurm
 def test_a_study_can_be_submitted_from_inside_an_allocation(slurm, least, tmp_path):
     script = f"import sayso; sayso.run({least | {'slurm': {'mem': '2G'}}!r}, out={str(tmp_path)!r})"
-    inside = ["srun", "--partition=interactive", "--mem-per-cpu=2G", sys.executable, "-c", script]
+    inside = ["salloc", "--partition=interactive", "--mem-per-cpu=2G", sys.executable, "-c", script]
     done = subprocess.run(inside, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     assert sayso.Result(tmp_path).verify() == []
