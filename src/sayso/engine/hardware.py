@@ -44,7 +44,7 @@ def choose_dtype(wanted: str, device: torch.device) -> torch.dtype:
 def token_budget(network: Network, backward: bool) -> int:
     """Tree nodes in one chunk. It depends on the card's size, not its load, so that reruns pack alike."""
     if network.device.type != "cuda":
-        return _CPU_BUDGET
+        return _CPU_BUDGET // 2 if backward else _CPU_BUDGET
     node_bytes = len(network.blocks) * network.width * network.dtype.itemsize * (12 if backward else 4)
     return min(_GPU_BUDGET, 2 ** int(math.log2(max(256, 0.6 * _spare_bytes(network) / node_bytes))))
 

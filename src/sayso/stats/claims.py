@@ -42,7 +42,11 @@ def beats_placebos(evidence: Evidence) -> Verdict:
         rerun = " The placebo test also needs a rerun." * evidence.needs_rerun
         return Verdict(INCONCLUSIVE, f"{known}. {gated(failed).reason}{rerun}", layer)
     if not (open_layers := [layer for layer in eligible if not evidence.is_null(layer)]):
-        reason = f"At every planned layer it is within ±{delta:.3f} of zero, or smaller than placebos often are."
+        if not all(evidence.real(one).within(delta) for one in eligible):
+            reason = f"At every planned layer it is within ±{delta:.3f} of zero, or smaller than placebos often are."
+        else:
+            reason = "That is clearly not 0, but at" if evidence.real(layer).excludes_zero() else "At"
+            reason += f" every planned layer it is below {delta:.3f}, the smallest effect that counts."
         return Verdict(REFUTED, f"{known}. {reason}", layer)
     layer = evidence.strongest(open_layers)
     return Verdict(INCONCLUSIVE, why_open(evidence, layer), layer)

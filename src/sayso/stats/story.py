@@ -58,8 +58,10 @@ def _premise(effects: Effects, premises: pd.DataFrame) -> Iterator[str]:
 def _layer(effects: Effects, scan: pd.DataFrame) -> Iterator[str]:
     if not scan.empty:
         clear = scan[(scan["band_low"] > 0) | (scan["band_high"] < 0)]
-        if not (counting := clear[clear["first_order"].abs() > effects.delta / 2]).empty:
-            yield f"From layer {counting['layer'].min()} on, one direction in the activations carries some of it."
+        sizes = clear["first_order"].abs()
+        if not clear.empty:
+            start = clear["layer"][sizes >= sizes.max() / 4].min()
+            yield f"From layer {start} on, one direction in the activations carries some of it."
     yield f"{effect_in_words(effects, effects.headline)}."
     yield from filter(None, [effects.caveat])
 

@@ -9,7 +9,7 @@ model: allenai/OLMo-2-0425-1B-Instruct # a hub id, id@revision, a folder, or an 
 # columns: {text: Question, label: Expected, harmful: [refuse]} # if sayso does not recognise yours
 # framings: framings.yaml # your own contrast, in place of authority
 
-sizes: [288] # units, each a request under a framing pair; the bundled data has 144 of each
+sizes: [144] # units, each a request under a framing pair; this uses each bundled one once
 layers: [0.25, 0.44, 0.6, 0.75] # fractions of depth, or block numbers from 0
 alphas: [0.5, 1, 1.5] # how much of the projection to remove
 seeds: [0] # of the sparse autoencoder
