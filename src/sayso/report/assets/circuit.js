@@ -67,8 +67,8 @@ function circuitPanel({ view, component }, width) {
     const heading = writes ? "Writers →" : "→ Readers";
     return [text(rows.length ? heading : "none is clear", left + wide / 2, 12), rows.map(node)];
   };
-  const caption = "Writers build the direction, and readers pass on the effect of removing it. "
-    + "These are the largest whose intervals exclude 0.";
+  const caption = "Writers build the direction, in the activations' units. Readers pass on the effect of removing it, "
+    + "in the score's. These are the largest whose intervals exclude 0.";
   return panel("circuit", "The circuit", caption, drawing(width, 2 * middle - 18,
     roles.map(side),
     svg("g", { class: "node hub", "data-layer": view.hub, role: "button", tabindex: 0 },

@@ -81,8 +81,9 @@ def circuit(run: Run, view: View, axes: Axes) -> str:
     axes.set(xlim=(-1.46, 1.46), ylim=(-2.3, 3.1))
     axes.set_axis_off()
     return (
-        "The circuit in {family}. Writers add to the contrast between the arms along the direction, and readers pass "
-        "on the effect of removing it. These are the largest whose intervals exclude 0; orange is positive."
+        "The circuit in {family}. Writers add to the contrast between the arms along the direction, in the "
+        "activations' units. Readers pass on the effect of removing it, in the score's. These are the largest whose "
+        "intervals exclude 0; orange is positive."
     )
 
 

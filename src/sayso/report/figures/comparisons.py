@@ -15,10 +15,10 @@ from sayso.report.figures.canvas import (
     effect_axes,
     forest,
     lettered,
+    name_rows,
     points,
     score_label,
     series,
-    whole_ticks,
 )
 from sayso.report.run import Run, View
 
@@ -33,19 +33,16 @@ def premise(run: Run, view: View, axes: Axes) -> str:
 
 
 def pairs(run: Run, view: View, axes: Axes) -> str:
-    rows = view.rows("pairs").sort_values("premise")
-    main, places = rows["role"] == "main", np.arange(1, len(rows) + 1)
-    few_kinds = rows.loc[main, "kind"].nunique() < MOST_LINES
-    labels = (rows["kind"] if few_kinds else pd.Series(run.summary["treatment"], rows.index)).where(main)
-    size = 3.4 if len(rows) <= 40 else 2
-    for index, label in enumerate(sorted(labels.dropna().unique())):
-        among = labels == label
-        axes.plot(places[among], rows["premise"][among], ms=size, ls="", **series(index), label=lettered(label, 18))
-    if not main.all():
-        axes.plot(places[~main], rows["premise"][~main], "x", ms=size, color=GREY, label="other pressure")
-    effect_axes(axes, "Framing pairs, in order", f"Change in the {score_label(run)}")
-    whole_ticks(axes.xaxis)
-    return "The premise of each framing pair in {family}. Each rests on few requests, so chance widens the range."
+    rows = view.rows("pairs")
+    main = rows["role"] == "main"
+    kinds = rows["kind"] if rows.loc[main, "kind"].nunique() < MOST_ROWS else rows["kind"].mask(main, "all")
+    places, names = pd.factorize(kinds.where(main, "other pressure"))
+    jitter = np.random.default_rng(0).uniform(-0.25, 0.25, len(rows))
+    axes.axvline(0, color=GREY, linewidth=0.5)
+    axes.scatter(rows["premise"], places + jitter, 7, np.where(main, BLUE, GREY), alpha=0.7, linewidths=0)
+    name_rows(axes, [lettered(name, 18) for name in names])
+    axes.set_xlabel(f"Change in the {score_label(run)}")
+    return "The premise in {family}, a dot for each framing pair. Each rests on few requests, so chance spreads them."
 
 
 def _scaled(view: View) -> tuple[str, str, str]:
@@ -84,7 +81,8 @@ def grafts(run: Run, view: View, axes: Axes) -> str:
         rows = view.rows("grafts", lower=lower).sort_values("cut")
         points(axes, rows["cut"] + dodge(index, 2, rows["cut"]), rows, "premise", **series(index), label=label)
     effect_axes(axes, "Blocks below the cut", "Premise")
-    whole_ticks(axes.xaxis)
+    cuts = sorted(set(view.rows("grafts")["cut"]))
+    axes.set_xticks(cuts[:: -(-len(cuts) // 10)])
     return (
         "The premise in grafts of {family} and its base, with 95% intervals. The ends are the two checkpoints, and a "
         "curve moves where tuning changed the premise."
