@@ -30,7 +30,7 @@ SET_UP = ("make test", "make setup", "source .venv/bin/activate", "apt-get insta
 REPLACED = {
     "make run": "sayso run",
     "--repeats 200": "--repeats 1 --workers 1 --protocols controlled",
-    "kills.py 20": "kills.py 1",
+    "kills.py 3": "kills.py 1",
     "benchmarks/speed ": "benchmarks/speed --rounds 1 ",
     "tune_and_study.py": "tune_and_study.py --steps 3 --base {base}",
     "one_node_slurm.py sayso run": "one_node_slurm.py sayso run --model {instruct} --set sizes=12 --set sae.epochs=1",
