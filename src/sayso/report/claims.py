@@ -31,7 +31,8 @@ class Claim(NamedTuple):
 
 
 CLAIMS = {
-    "H1": Claim("H1", "H1 beats placebos", "Does the direction's effect stand apart from the placebos?", macro="HOne"),
+    "H1": Claim("H1", "H1 beats placebos", "Does the direction have an effect that counts, beyond the placebos?",
+                macro="HOne"),
     "H2": Claim("H2", "H2 flips with depth", "Does the effect change sign with depth?", macro="HTwo"),
     "H3": Claim("H3", "H3 built by tuning", "Did tuning build the effect?", "base_instruct", "HThree"),
     "dose": Claim("Dose", "Grows with dose", "Does removing more of the direction do more?", macro="Dose"),

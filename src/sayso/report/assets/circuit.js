@@ -92,7 +92,8 @@ function componentPanel({ view, layer, component }) {
   ].filter(Boolean);
   const caption = [
     row === rows[0] && `The leading component of layer ${layer}.`,
-    `It ranks ${row.rank} of ${view.components.length}, and ${row.outside_band ? "is clearly not" : "may be"} 0.`,
+    `It ranks ${row.rank} of ${view.components.length}.`,
+    `Allowing for so many, it ${row.outside_band ? "is clearly not" : "may be"} 0.`,
     row.estimate_failed && "The estimate failed its exact check, so go by the patch.",
   ].filter(Boolean).join(" ");
   return panel("component", componentName(row), caption, html("table", {}, html("tbody", {},
