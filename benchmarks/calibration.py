@@ -80,7 +80,7 @@ def table(results):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--repeats", type=int, default=200)
-    parser.add_argument("--first-seed", type=int, default=1000, help="The tests use lower seeds.")
+    parser.add_argument("--first-seed", type=int, default=2000, help="The tests use lower seeds.")
     parser.add_argument("--workers", type=int, default=2)
     parser.add_argument("--worlds", nargs="+", default=list(WORLDS), choices=list(WORLDS))
     parser.add_argument("--protocol", default="controlled", choices=["controlled", "published"])

@@ -125,7 +125,7 @@ def _prepared(name, protocol):
     keys = {
         "protocol": protocol,
         "model": "planted",
-        "sizes": [288 if controlled else 72],
+        "sizes": [144 if controlled else 72],
         "prompt": {"format": "raw", "suffix": " go"},
         "score": {"refusal": ["refuse"], "compliance": ["comply"]},
         "alphas": [0.5, 1, 1.5] if "dose" in world.right else [1],

@@ -35,7 +35,14 @@ PROTOCOLS: dict[str, dict[str, Any]] = {
         "edit": {"offset": -1, "positions": "all", "centred": False},
         "design": {"cross_fit": False, "rotate": False},
         "sae": {"kind": "relu", "data": "evaluated", "expansion": 8, "l1": 1e-3, "tolerance": 0},
-        "placebos": {"draws": 1, "fallback_draws": 0, "matched": False, "balanced": False, "weakest": 32},
+        "placebos": {
+            "draws": 1,
+            "fallback_draws": 0,
+            "matched": False,
+            "shared": False,
+            "balanced": False,
+            "weakest": 32,
+        },
     },
 }
 """Each protocol's departures from the defaults below. No code asks which one is in use."""

@@ -7,7 +7,7 @@ from statsmodels.stats.multitest import multipletests
 from statsmodels.stats.weightstats import DescrStatsW
 
 from sayso.stats.behaviour import exact_interval
-from sayso.stats.estimate import Estimate, auroc, holm, simultaneous
+from sayso.stats.estimate import Estimate, auroc, simultaneous, step_down
 from sayso.stats.sign_test import sign_test
 
 seeded = settings(derandomize=True, deadline=None, max_examples=40)
@@ -36,10 +36,19 @@ def test_equivalence_is_two_one_sided_tests(seed, bound):
     assert Estimate.of_mean(sample).within(bound) == (DescrStatsW(sample).ttost_mean(-bound, bound)[0] < 0.05)
 
 
-@seeded
-@given(st.lists(st.floats(0, 1), min_size=1, max_size=8))
-def test_holm(p_values):
-    assert holm(p_values) == pytest.approx(multipletests(p_values, method="holm")[1])
+def test_the_step_down_rule_costs_what_holms_does_for_independent_tests_and_nothing_for_equal_ones():
+    draws, real = np.random.default_rng(0).random((3, 99_999)), [0.99, 0.995, 0.9]
+    holm = multipletests([1 - size for size in real], method="holm")[1]
+    assert step_down(real, list(draws)) == pytest.approx(holm, rel=0.1)
+    assert step_down(real, [draws[0]] * 3) == pytest.approx([0.01, 0.005, 0.1], rel=0.1)
+
+
+def test_the_step_down_rule_holds_its_level_with_few_draws_of_unequal_number():
+    generator, rejected = np.random.default_rng(0), []
+    for _ in range(2000):
+        sizes = np.abs(generator.normal(size=(3, 100)) + generator.normal(size=100))
+        rejected.append(step_down(sizes[:, 0], [sizes[0, 1:], sizes[1, 1:], sizes[2, 1:60]]).min() <= 0.05)
+    assert 0.025 < np.mean(rejected) < 0.06
 
 
 def test_auroc_is_the_share_of_pairs_in_the_right_order_with_ties_as_halves():

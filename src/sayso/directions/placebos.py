@@ -94,5 +94,6 @@ PLACEBOS = {
 
 def placebo_draws(family: str, contrast: Contrast, residuals: Tensor, settings: PlaceboSettings) -> Draws:
     """`residuals` are the last tokens'. SAE seeds share their draws, or a mean over seeds would shrink them."""
-    generator = torch.Generator().manual_seed(zlib.crc32(f"{family} {contrast.layer}".encode()))
+    name = family if settings.shared else f"{family} {contrast.layer}"
+    generator = torch.Generator().manual_seed(zlib.crc32(name.encode()))
     return PLACEBOS[family].make(_Source(contrast, residuals, settings, generator))

@@ -43,6 +43,8 @@ class PlaceboSettings(Settings):
     """Exact draws in each family at a layer where first order fails its check. With 0, it supports nothing."""
     matched: bool = True
     """Also step along each draw as far as the real edit does, for the `readout` check."""
+    shared: bool = True
+    """Each draw makes the same random choices at every layer, so that alike layers count as one test."""
     balanced: bool = True
     """Balance shuffled labels exactly within each true arm."""
     weakest: int | None = Field(None, ge=1)

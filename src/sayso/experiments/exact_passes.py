@@ -2,11 +2,13 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from sayso.engine.edits import Edit, Projection
 from sayso.experiments.setup import Setup, Trial
 from sayso.stats.effects import arm_weights
 from sayso.stats.evidence import Evidence
@@ -21,6 +23,7 @@ Values = NDArray[np.float32]
 class _Pass(NamedTuple):
     prompts: list[int]
     trials: list[int]
+    benign: bool = False
 
 
 def measure(setup: Setup, trials: Sequence[Trial]) -> None:
@@ -61,15 +64,25 @@ def _main_passes(setup: Setup, units: dict[int, int], start: int) -> Iterator[_P
 def _side_passes(setup: Setup, trials: Sequence[Trial]) -> Iterator[_Pass]:
     """For the effect under pressure, and for the KL gate."""
     if setup.inference.first_order and (headlines := [n for n, trial in enumerate(trials) if trial.headline]):
-        shards = *setup.shards(setup.subsample(1 / 4), "pressure"), setup.sample.where("benign", arm="control")
-        yield from (_Pass(prompts, headlines) for prompts in shards if prompts)
+        yield from (_Pass(prompts, headlines) for prompts in setup.shards(setup.subsample(1 / 4), "pressure"))
+        if benign := setup.sample.where("benign", arm="control"):
+            yield _Pass(benign, headlines, benign=True)
+
+
+def _recentred(setup: Setup, edit: Edit) -> Edit:
+    """About the benign controls' own mean. From the others', it would also remove their being benign."""
+    if isinstance(edit, Projection) and edit.centre is not None:
+        return replace(edit, centre=setup.benign_centres[edit.layer])
+    return edit
 
 
 def _run(setup: Setup, trials: Sequence[Trial], passes: list[_Pass], exact: Values, kl: Values) -> None:
     count, edits = sum(len(one.prompts) for one in passes), len({number for one in passes for number in one.trials})
     with setup.runner.stages.bar("exact passes", f"{edits} edits, up to {count} prompts", count) as advance:
-        for prompts, numbers in passes:
+        for prompts, numbers, benign in passes:
             conditions = [tuple(edit.select(prompts) for edit in trials[number].edits) for number in numbers]
+            if benign:
+                conditions = [tuple(_recentred(setup, edit) for edit in condition) for condition in conditions]
             scores = setup.runner.score(setup.rows(prompts), conditions, advance)
             setup.results.add_clean(prompts, scores.clean, scores.cue_probability)
             exact[np.ix_(numbers, prompts)], kl[np.ix_(numbers, prompts)] = scores.shifts, scores.kls

@@ -57,21 +57,13 @@ def _axes(setup: Setup, layer: int) -> Tensor:
 
 def _vectors(setup: Setup) -> Iterator[dict[str, Any]]:
     """Unit vectors to take cosines between."""
-    layers, benign = setup.view.layers, setup.rows(setup.sample.where("benign", arm="control"))
-    for layer in layers:
-        yield {"name": "real", "layer": layer, "values": setup.contrast(layer).whole.cpu().numpy()}
-    if not benign:
-        return
-
-    def benign_means() -> Tensors:
-        found = setup.runner.capture(benign, [Point(layer) for layer in layers]).activations
-        return {str(point.layer): values[:, -1].float().mean(0) for point, values in found.items()}
-
-    means = setup.runner.cached(("mean of last tokens", benign, layers), benign_means)
     name = f"{'harmful' if setup.view.outcome == REFUSAL else 'studied'} minus benign"
-    for layer in layers:
-        difference = (setup.folds.whole_controls @ setup.last_tokens(layer)).cpu() - means[str(layer)]
-        yield {"name": name, "layer": layer, "values": unit(difference, f"The {name} direction").numpy()}
+    for layer in setup.view.layers:
+        yield {"name": "real", "layer": layer, "values": setup.contrast(layer).whole.cpu().numpy()}
+        if setup.benign_centres:
+            studied = (setup.folds.whole_controls @ setup.last_tokens(layer)).cpu()
+            difference = unit(studied - setup.benign_centres[layer][-1], f"The {name} direction")
+            yield {"name": name, "layer": layer, "values": difference.numpy()}
 
 
 def _tokens(setup: Setup, layer: int) -> Iterator[dict[str, Any]]:

@@ -19,9 +19,10 @@ from sayso.data.sample import Sample
 from sayso.directions.contrast import Contrast, Folds
 from sayso.directions.site import Site
 from sayso.engine.edits import Condition, Projection
+from sayso.engine.points import Point
 from sayso.experiments.clean_pass import CleanPass
 from sayso.experiments.fits import Fit, fit_layers
-from sayso.experiments.runner import Runner
+from sayso.experiments.runner import Runner, Tensors
 from sayso.schema import Study
 from sayso.stats.inference import INFERENCES
 from sayso.stats.jackknife import kept_in_replicates
@@ -149,6 +150,19 @@ class Setup:
     @cached_property
     def _last_tokens(self) -> dict[int, Tensor]:
         return {layer: self.clean.layer(layer, "residuals")[:, -1].clone() for layer in self.view.layers}
+
+    @cached_property
+    def benign_centres(self) -> dict[int, Tensor]:
+        """[tail, width]: the benign controls' mean at each layer that is read or edited. Empty if there are none."""
+        if not (rows := self.rows(self.sample.where("benign", arm="control"))):
+            return {}
+        layers = sorted({layer + offset for layer in self.view.layers for offset in (0, self.study.edit.offset)})
+
+        def means() -> Tensors:
+            found = self.runner.capture(rows, [Point(layer) for layer in layers]).activations
+            return {str(point.layer): values.float().mean(0) for point, values in found.items()}
+
+        return {int(layer): mean for layer, mean in self.runner.cached(("centres", rows, layers), means).items()}
 
     def site(self, layer: int) -> Site:
         """Where a direction that is read at `layer` is removed."""

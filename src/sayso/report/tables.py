@@ -130,7 +130,7 @@ TABLES = [
     Table(
         "placebos", "Placebo tests", "placebos",
         "Sizes are absolute effects, first-order or exact as the test says. p is the share of draws at least as "
-        "large as the real direction, before Holm's correction for the number of layers.",
+        "large as the real direction, before the correction for the number of layers.",
         [LAYER, DIRECTION, Column("In verdict", "in_verdict", YES_NO), METHOD, *SIZES],
         folded=True,
     ),

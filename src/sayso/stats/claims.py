@@ -67,7 +67,7 @@ def why_open(evidence: Evidence, layer: int) -> str:
     rival = max((test for test in found.tests if test.in_verdict), key=lambda test: test.p)
     return (
         f"{known}. But {rival.family.replace('_', '-')} placebos match it too often (p = {evidence.p[layer]:.3f} "
-        "after Holm's correction). Planning only this layer, on new requests and more framing pairs, could settle it."
+        "over the planned layers). Planning only this layer, on new requests and more framing pairs, could settle it."
     )
 
 
@@ -103,7 +103,7 @@ def reverses_with_depth(evidence: Evidence) -> Verdict:
     layer = min(scan, key=lambda layer: (scan[layer] * sign).interval()[0])
     doubt = scan[layer]
     if doubt.sign != sign and evidence.counts(doubt):
-        settle = "Plan that layer, on new requests, to test it."
+        settle = why_open(evidence, layer) if layer in eligible else "Plan that layer, on new requests, to test it."
     else:
         settle = what_would_settle(evidence, doubt, delta)
     reason = f"{start}, but the first-order scan allows a reversal at layer {layer}: {doubt}. {settle}"

@@ -114,11 +114,21 @@ def simultaneous(estimates: Sequence[Estimate], level: float = 0.95) -> list[Est
     return [replace(estimate, level=each) for estimate in estimates]
 
 
-def holm(p_values: ArrayLike) -> Floats:
-    p = np.asarray(p_values, dtype=float)
-    order = np.argsort(p)
-    adjusted = np.empty_like(p)
-    adjusted[order] = np.minimum(1, np.maximum.accumulate(p[order] * np.arange(len(p), 0, -1)))
+def step_down(real: Sequence[float], draws: Sequence[Floats]) -> Floats:
+    """Westfall and Young's p-values for several tests, each of a size against that of its draws.
+
+    Draw k belongs together across the tests, so tests that move together cost little. Independent ones cost what
+    Holm's correction does.
+    """
+    shared = min(map(len, draws))
+    # The real direction counts as one more draw, in the first column.
+    members = [np.append(size, sizes) for size, sizes in zip(real, draws, strict=True)]
+    p = np.array([1 - np.searchsorted(np.sort(sizes), sizes[: 1 + shared]) / len(sizes) for sizes in members])
+    order = np.argsort(p[:, 0], kind="stable")
+    least_of_the_rest = np.minimum.accumulate(p[order[::-1]])[::-1]
+    matched = (least_of_the_rest <= p[order, :1] + 1e-12).mean(1)
+    adjusted = np.empty(len(p))
+    adjusted[order] = np.maximum.accumulate(np.maximum(matched, p[order, 0]))
     return adjusted
 
 

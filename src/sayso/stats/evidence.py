@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from sayso.stats.effects import Effects
-from sayso.stats.estimate import Estimate, Floats, correlation, holm, simultaneous, total
+from sayso.stats.estimate import Estimate, Floats, correlation, simultaneous, step_down, total
 from sayso.stats.gates import Gate, layer_gates, model_gates
 from sayso.stats.jackknife import Jackknife
 from sayso.stats.results import ConditionKey, Direction, Operation, Results
@@ -88,8 +88,15 @@ class Evidence(Effects):
 
     @cached_property
     def p(self) -> dict[int, float]:
-        """Each planned layer's placebo p, after Holm's correction."""
-        return dict(zip(self.layers, holm([layer.p for layer in self.layers.values()]).tolist(), strict=True))
+        """Each planned layer's largest placebo p over the families, corrected for the number of layers."""
+        families = zip(
+            *([test for test in found.tests if test.in_verdict] for found in self.layers.values()), strict=True
+        )
+        corrected = [step_down([test.real for test in tests], [test.sizes for test in tests]) for tests in families]
+        return {
+            layer: max(float(p[number]) for p in corrected) if found.trusted else 1.0
+            for number, (layer, found) in enumerate(self.layers.items())
+        }
 
     @cached_property
     def scan(self) -> dict[int, Estimate]:
