@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import pairwise
+from itertools import pairwise, product
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -74,7 +74,7 @@ class Setup:
         replicates = self.inference.replicates(self.sample.prompts)
         self.results.add_record("replicates", [] if replicates is None else replicates.to_dict("records"))
         self.folds = Folds(self.sample.prompts, kept_in_replicates(self.sample.prompts, replicates), self.runner.device)
-        self._sites: dict[int, Site] = {}
+        self._site: dict[int, Site] = {}
 
     def subsample(self, share: float) -> int:
         """That share of the units which a planned effect gets, for conditions that matter less."""
@@ -137,7 +137,7 @@ class Setup:
             ).items():
                 given = torch.tensor(self.given[layer, seed], device=self.runner.device) if self.given else None
                 fits[layer, seed] = fit._replace(contrast=replace(fit.contrast, given=given))
-        return fits
+        return {key: fits[key] for key in product(self.view.layers, self.view.seeds)}
 
     def contrast(self, layer: int, seed: int | None = None) -> Contrast:
         return self.fits[layer, self.view.seeds[0] if seed is None else seed].contrast
@@ -166,16 +166,13 @@ class Setup:
 
     def site(self, layer: int) -> Site:
         """Where a direction that is read at `layer` is removed."""
-        if layer in self._sites:
-            return self._sites[layer]
-        edited, first_order = layer + self.study.edit.offset, self.inference.first_order
-        residuals = self.clean.layer(edited if first_order or self.study.edit.centred else layer, "residuals")
-        gradients = self.clean.layer(edited, "gradients") if first_order else residuals[:0]
-        site = Site(residuals, gradients, self.folds, self.study.edit.centred)
-        # Of the layers that only the scan reads, one is held at a time.
-        self._sites = {planned: self._sites[planned] for planned in self._sites.keys() & self.view.layers}
-        self._sites[layer] = site
-        return site
+        if layer not in self._site:
+            self._site.clear()  # one at a time, to fit a small card; so go through the layers in the outer loop
+            edited, first_order = layer + self.study.edit.offset, self.inference.first_order
+            residuals = self.clean.layer(edited if first_order or self.study.edit.centred else layer, "residuals")
+            gradients = self.clean.layer(edited, "gradients") if first_order else residuals[:0]
+            self._site[layer] = Site(residuals, gradients, self.folds, self.study.edit.centred)
+        return self._site[layer]
 
     def edit(self, key: ConditionKey, directions: Tensor) -> Projection:
         """The study's edit, for the real direction and every other alike. `directions`: [replicates, folds, width]."""

@@ -16,7 +16,7 @@ from sayso.stats.results import ConditionKey, Direction, Operation, Shifts
 def transplant_directions(host: Setup, donor: Setup) -> Iterator[Trial]:
     """The donor's direction, recentred in the host; in a base, also added at the same relative norm."""
     main, units = host.folds.main, host.subsample(1 / 2)
-    for seed, layer in product(host.view.seeds, host.view.deep):
+    for layer, seed in product(host.view.deep, host.view.seeds):
         key = host.key(layer, seed=seed, direction=Direction.OTHER_CHECKPOINT)
         directions = donor.contrast(layer, seed).directions
         yield host.projection(key, directions, units)

@@ -135,6 +135,10 @@ class JackknifeInference(Inference[Evidence]):
                 f"{r.family} {r.checkpoint} ({r.format}, layer {r.layer})" for r in unresolved.itertuples()
             )
             yield "Unresolved placebo tests", f"No draws that can be trusted were made at {where}."
+        yield (
+            "Some intervals are wider",
+            "At the headline alpha, the planned layers' intervals hold together. Every other interval holds by itself.",
+        )
         if not view.supply.clustered:
             yield (
                 "The topics are fixed",
