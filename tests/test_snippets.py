@@ -20,7 +20,7 @@ from sayso import cli
 from sayso.data.framings import read_framings
 from sayso.data.requests import BUNDLED_REQUESTS
 from sayso.engine import checkpoints
-from sayso.study import api, plan, replay
+from sayso.study import api, inputs, result
 from sayso.study.reading import read_study
 
 QUICK = {"sizes": [12], "sae.epochs": 1, "design.corpus": 32, "design.side_requests": 6, "behaviour.max_new_tokens": 2}
@@ -29,13 +29,14 @@ SET_UP = ("make test", "make setup", "source .venv/bin/activate", "apt-get insta
 # Smaller work, and stand-ins for outside data.
 REPLACED = {
     "make run": "sayso run",
-    "--repeats 200": "--repeats 1 --workers 1 --protocols controlled",
+    "--repeats 200": "--repeats 1 --workers 1",
+    "--shuffles 200": "--shuffles 2",
     "kills.py 3": "kills.py 1",
-    "benchmarks/speed ": "benchmarks/speed --rounds 1 ",
+    "benchmarks/speed ": "benchmarks/speed --rounds 1 all-tokens one-prompt answers estimates usual ",
     "tune_and_study.py": "tune_and_study.py --steps 3 --base {base}",
     "one_node_slurm.py sayso run": "one_node_slurm.py sayso run --model {instruct} --set sizes=12 --set sae.epochs=1",
     "XSTEST_FOLDER": "tests/behaviour/model_written_replies.csv",
-    "xstest_prompts.csv": shlex.quote(str(BUNDLED_REQUESTS)),
+    "xstest_prompts.csv": shlex.quote(str(BUNDLED_REQUESTS["refusal"])),
 }
 # Scripts that name a model run in this process, where the stand-ins are.
 IN_PROCESS = ("examples/", "benchmarks/speed")
@@ -56,9 +57,11 @@ def clone(stand_ins, monkeypatch, tmp_path):
     """A working folder like a clone's, in which every model is tiny and every study quick."""
     locate = checkpoints.locate
 
-    def tiny(source):
+    def tiny(source, tokenizer=None):
+        if not isinstance(source, str | Path):
+            return locate(source, tokenizer)
         role = "instruct" if re.search("-Instruct|-it$", str(source)) else "base"
-        return locate(source if Path(source).is_dir() else stand_ins[role])
+        return locate(source if Path(source).is_dir() else stand_ins[role], tokenizer)
 
     def quick(source, model=None, base=None, requests=None, settings=None):
         study = read_study(source, model, base, requests, dict(settings or {}) | QUICK)
@@ -68,7 +71,7 @@ def clone(stand_ins, monkeypatch, tmp_path):
         submitit.SlurmExecutor(tmp_path / "logs").update_parameters(**study.slurm)
         return study.model_copy(update={"slurm": {}})
 
-    for module in (checkpoints, plan, replay):
+    for module in (checkpoints, api, inputs, result):
         monkeypatch.setattr(module, "locate", tiny)
     monkeypatch.setattr(api, "read_study", quick)
     for folder in ("benchmarks", "examples", "scripts", "tests"):
