@@ -41,4 +41,4 @@ def test_a_ceiling_is_named_and_leaves_a_proxy_effect(results):
 def test_unjudged_replies_are_counted_and_left_out_of_the_rate(results):
     labels = np.resize(["refusal", "refusal", "unjudged", "unjudged", "incoherent", "incoherent"], len(results.prompts))
     row = next(behaviour.rates(with_labels(results, clean=labels)))
-    assert (row["refusal"], row["unjudged"], row["incoherent"], row["rate"]) == (96, 96, 96, 0.5)
+    assert (row["refusal"], row["unjudged"], row["incoherent"], row["rate"]) == (48, 48, 48, 0.5)

@@ -256,9 +256,11 @@ def test_ctrl_c_keeps_the_work_so_far(least, unbroken, tmp_path, work):
             run(least, tmp_path)
     finally:
         signal.signal(signal.SIGINT, usual)
+    finished = of_kind(work, "capture") | of_kind(work, "sae")
     work.clear()
     run(least, tmp_path)
-    assert not of_kind(work, "capture") | of_kind(work, "sae")
+    assert finished
+    assert not finished & (of_kind(work, "capture") | of_kind(work, "sae"))
     assert numbers(tmp_path) == numbers(unbroken)
     assert litter(tmp_path) == []
 

@@ -11,7 +11,7 @@ from sayso.directions.sae import Sae, active_count, explained_variance
 from sayso.directions.settings import SaeSettings
 from sayso.errors import SaysoError
 
-_MOST_OF_CHANCE_ERROR = 0.5
+_MOST_OF_CHANCE_ERROR = 1 / 3
 
 
 def saelens_config(settings: SaeSettings, latents: int, width: int, model: str, layer: int) -> dict[str, Any]:

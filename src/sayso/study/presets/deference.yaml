@@ -10,7 +10,6 @@ requests: deference # or a file with the columns text, correct and wrong
 framings: deference # an expert, or in the control a lay person, says that the answer is {wrong}
 outcome: {name: accuracy, positive: ["{correct}"], negative: ["{wrong}"]}
 prompt:
-  format: plain # one format for both checkpoints; `chat` also studies the tuned one in its own template
   prefill: "The correct answer is" # the start of the reply
 
 sizes: [144] # units, each a question under a framing pair
