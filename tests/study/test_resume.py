@@ -248,7 +248,10 @@ def test_another_study_needs_another_folder(least, tiny_base, unbroken, finished
     assert numbers(finished) == numbers(unbroken)
 
 
-def test_ctrl_c_keeps_the_work_so_far(least, unbroken, tmp_path, work):
+def test_ctrl_c_keeps_the_work_so_far(least, unbroken, tmp_path, tmp_path_factory, work):
+    run(least, tmp_path_factory.mktemp("whole"))
+    needed = of_kind(work, ("capture", "sae"))
+    work.clear()
     interrupt = mock.patch.object(Engine, "sweep", lambda *_: signal.raise_signal(signal.SIGINT))
     usual = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background shell ignores it
     try:
@@ -256,11 +259,9 @@ def test_ctrl_c_keeps_the_work_so_far(least, unbroken, tmp_path, work):
             run(least, tmp_path)
     finally:
         signal.signal(signal.SIGINT, usual)
-    finished = of_kind(work, "capture") | of_kind(work, "sae")
-    work.clear()
+    assert of_kind(work, "capture")
     run(least, tmp_path)
-    assert finished
-    assert not finished & (of_kind(work, "capture") | of_kind(work, "sae"))
+    assert of_kind(work, ("capture", "sae")) == needed
     assert numbers(tmp_path) == numbers(unbroken)
     assert litter(tmp_path) == []
 
