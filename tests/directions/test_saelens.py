@@ -227,7 +227,7 @@ def test_another_site_or_width_is_an_error(public, tmp_path, site, width):
 
 @pytest.mark.extras
 def test_another_models_sae_stops_the_run(study, public, other_model, tmp_path):
-    save_with_saelens(tmp_path / "sae", public["relu"], "standard")
+    save_with_saelens(tmp_path / "sae", public["topk"], "topk")
     with pytest.raises(SaysoError, match="another layer or model"):
         run_with(study | {"model": str(other_model)}, tmp_path / "sae", tmp_path / "run")
 
