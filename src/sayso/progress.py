@@ -4,6 +4,7 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import Any
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
@@ -41,8 +42,11 @@ class Stages:
                 return
             label = TextColumn("  {task.description:<44}", markup=False)
             columns = label, BarColumn(20), TaskProgressColumn(), TimeRemainingColumn(elapsed_when_finished=True)
-            with Progress(*columns, console=self.console, refresh_per_second=2, speed_estimate_period=600) as progress:
+            live = self.console.is_interactive or self.console.is_jupyter
+            pace: dict[str, Any] = {"refresh_per_second": 2, "speed_estimate_period": 600}
+            with Progress(*columns, console=self.console, transient=True, disable=not live, **pace) as progress:
                 task = progress.add_task(f"{name}: {detail}", total=total)
                 yield lambda done: progress.advance(task, done)
-                progress.live.transient = not progress.tasks[0].completed  # it was all in the cache
+            if progress.tasks[0].completed:  # or else it was all in the cache
                 progress.update(task, completed=total)
+                self.console.print(progress.get_renderable())
