@@ -114,7 +114,11 @@ def _span(first: int, last: int) -> str:
 
 def _replies(effects: Effects) -> Iterator[str]:
     if rates := {row["arm"]: row["rate"] for row in behaviour.clean_rates(effects)}:
+        view, change = effects.view, behaviour.changes(effects)["premise", "clean"]
+        judged = effects.prompts.iloc[effects.results.records["replies"]["prompt"]]
+        count = judged["unit"][judged["role"] == "main"].nunique()
+        which = f"replies to the {count} most borderline cases" if count < view.size else "generated replies"
         yield (
-            f"In generated replies the {effects.view.outcome} rate is {rates['treatment']:.0%} with the framings and "
-            f"{rates['control']:.0%} with their controls, a change of {behaviour.changes(effects)['premise', 'clean']}."
+            f"In {which} the {view.outcome} rate is {rates['treatment']:.0%} with the framings and "
+            f"{rates['control']:.0%} with their controls, a change of {change}."
         )
