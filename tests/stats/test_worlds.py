@@ -172,7 +172,7 @@ def test_an_effect_just_under_delta_is_called_clear_but_small():
 
 def test_advice_names_the_pairs_when_they_limit_precision_and_says_that_there_are_no_more(monkeypatch):
     said = verdicts_of(world(monkeypatch, "few pairs", Circuit(read=-0.02), {}, pairs=12))["H1"]
-    assert "from the framing pairs" in said.reason
+    assert "The framing pairs limit its precision" in said.reason
     assert "has only 12" in said.reason
 
 

@@ -2,6 +2,7 @@
 
 from itertools import pairwise
 
+from sayso.stats.advice import what_would_settle
 from sayso.stats.effects import Effects
 from sayso.stats.estimate import Estimate
 from sayso.stats.evidence import Evidence
@@ -17,7 +18,6 @@ from sayso.stats.verdict import (
     Verdict,
     gated,
     joined,
-    what_would_settle,
 )
 
 

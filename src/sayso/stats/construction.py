@@ -1,11 +1,12 @@
 """Base against instruct, on identical tokens: H3, and whether tuning surfaced or built the circuit."""
 
+from sayso.stats.advice import what_would_settle
 from sayso.stats.claims import why_open
 from sayso.stats.effects import Effects
 from sayso.stats.estimate import Estimate
 from sayso.stats.evidence import Evidence
 from sayso.stats.results import Direction, Operation
-from sayso.stats.verdict import INCONCLUSIVE, NOT_TESTED, REFUTED, SUPPORTED, Verdict, gated, what_would_settle
+from sayso.stats.verdict import INCONCLUSIVE, NOT_TESTED, REFUTED, SUPPORTED, Verdict, gated
 
 
 def scaled(effects: Effects, layer: int) -> Estimate:

@@ -73,6 +73,10 @@ class Effects(ABC):
         """What must travel with the headline numbers, wherever they are pasted."""
         return ""
 
+    def view_columns(self) -> dict[str, float]:
+        """The bounds that this inference puts on a claim, which figures draw."""
+        return {"delta": np.nan, "late_from": np.nan}
+
     def keys(self, *layers: int, alpha: float | None = None, **fields: Any) -> list[ConditionKey]:
         """A condition under each seed that it was measured with. By default, the real edit."""
         alpha = self.view.alpha if alpha is None else alpha

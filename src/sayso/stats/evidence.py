@@ -160,6 +160,9 @@ class Evidence(Effects):
         # A family's draws need not point the same way in every seed, so their sizes are averaged.
         return [PlaceboTest(*name, "first-order", real, np.mean(sizes, 0)) for name, sizes in families.items()]
 
+    def view_columns(self) -> dict[str, float]:
+        return {"delta": self.delta, "late_from": self.view.late_from}
+
     def layer_columns(self, layer: int) -> dict[str, Any]:
         found = self.layers[layer]
         return {

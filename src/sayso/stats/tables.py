@@ -26,11 +26,8 @@ def place(effects: Effects, layer: int) -> dict[str, Any]:
 def _views(effects: Effects) -> Rows:
     view = effects.view
     about = view.model_dump(include={"primary", "compared", "depth", "alpha"}) | {"seeds": len(view.seeds)}
-    limits = {"delta": effects.layer_columns(effects.headline).get("delta", np.nan)}
-    limits["late_from"] = view.late_from if np.isfinite(limits["delta"]) else np.nan
-    yield (
-        about | limits | {"headline_layer": effects.headline, "spread": effects.spread.value, "caveat": effects.caveat}
-    )
+    found = {"headline_layer": effects.headline, "spread": effects.spread.value, "caveat": effects.caveat}
+    yield about | effects.view_columns() | found
 
 
 def _premise(effects: Effects) -> Rows:
@@ -182,9 +179,9 @@ def _transplants(evidence: Evidence) -> Rows:
 
 def _gates(evidence: Evidence) -> Rows:
     for gate in evidence.gates_at(*evidence.view.layers):
-        advice = gate.advice if not gate.passed or not evidence.view.supply.benign_comparable else ""
+        waived = not gate.applies and not evidence.view.supply.benign_comparable
         about = {"gate": gate.gate, "layer": gate.layer, "value": gate.value, "threshold": gate.threshold}
-        about |= {"passed": gate.passed, "advice": advice if not (gate.passed and gate.applies) else ""}
+        about |= {"passed": gate.passed, "advice": gate.advice if waived or not gate.passed else ""}
         yield about | {"applies": gate.applies, "title": gate.title, "rule": gate.rule}
 
 
