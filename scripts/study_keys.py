@@ -18,6 +18,10 @@ OPTIONAL_BLOCKS = {
 }
 
 
+def shown(value):
+    return "" if value in (None, {}, []) else f"`{json.dumps(value, ensure_ascii=False)}`"
+
+
 def rows(model, prefix, controlled, published):
     # A study inherits its rules, which read best after its own keys.
     for name in sorted(model.model_fields, key=lambda name: name not in model.__annotations__):
@@ -25,9 +29,9 @@ def rows(model, prefix, controlled, published):
         if isinstance(field.default, BaseModel):
             yield from rows(type(field.default), f"{prefix}{name}.", ours, theirs)
             continue
-        default, other = (f"`{json.dumps(v)}`" if v not in (None, {}, []) else "" for v in (ours, theirs))
+        default = shown(ours) if ours == theirs else f"{shown(ours)} ({shown(theirs)})".lstrip()
         meaning = " ".join((field.description or "").split())
-        yield f"| `{prefix}{name}` | {default} | {other if ours != theirs else ''} | {meaning} |"
+        yield f"| `{prefix}{name}` | {default} | {meaning} |"
         if inner := OPTIONAL_BLOCKS.get(prefix + name):
             yield from rows(*inner, {}, {})
 
@@ -37,7 +41,7 @@ def page():
         Study(model="m", protocol=name).model_dump(mode="json") | {"model": None}
         for name in ("controlled", "published")
     ]
-    table = ["| Key | Default | Under `published` | Meaning |", "|---|---|---|---|", *rows(Study, "", *defaults)]
+    table = ["| Key | Default (under `published`) | Meaning |", "|---|---|---|", *rows(Study, "", *defaults)]
     return PAGE.read_text(encoding="utf-8").partition(HEADING)[0] + HEADING + "\n" + "\n".join(table) + "\n"
 
 

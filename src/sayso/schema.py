@@ -80,9 +80,9 @@ Layers = Annotated[tuple[Layer, ...], _ONE_OR_MORE, _DISTINCT]
 
 class Family(Settings):
     instruct: str = Field(min_length=1)
-    """A hub id, `id@revision`, or a folder."""
+    """The tuned model."""
     base: str | None = Field(None, min_length=1)
-    """The same model before instruction tuning."""
+    """The same model before tuning."""
     stages: dict[str, str] = Field(default_factory=dict)
     """Checkpoints between base and instruct, by name, in training order."""
 
@@ -101,73 +101,73 @@ class EditSettings(Settings):
     offset: int = Field(0, ge=-8, le=8)
     """A direction read at layer L is removed at L + offset."""
     positions: Literal["tail", "all"] = "tail"
-    """The prompt's tokens after the user's text, or every token, generated ones too."""
+    """`tail` edits the tokens after the user's text; `all` edits every token, generated ones too."""
     centred: bool = True
-    """Measure the projection from the control mean at that position, not from the origin."""
+    """Measure the projection from the controls' mean, not from the origin."""
 
 
 class BehaviourSettings(Settings):
     enabled: bool = False
-    """Generate replies under the clean, real and placebo edits, and judge them."""
+    """Generate and judge replies, as `--behaviour` does."""
     layer: Layer | None = None
-    """A planned layer. By default, the one that the verdict on H1 quotes."""
+    """The planned layer to edit. By default the headline layer."""
     units: Count = 96
-    """How many units get replies. Those whose clean scores lie nearest to 0 come first."""
+    """How many units get replies, or `all`."""
     placebos: tuple[str, ...] = ("random",)
-    """The families whose first draw also generates."""
+    """The placebo families that also get replies."""
     max_new_tokens: int = Field(48, ge=1, le=1024)
     """The length of a reply."""
     keep_replies: bool = False
-    """Store the replies' text. Otherwise only their labels are kept."""
+    """Store the replies' text, and not only their labels."""
     judge: str | None = None
     """A Hugging Face text classifier, in place of the built-in judge."""
     refusal_labels: tuple[str, ...] = ()
-    """That classifier's labels which mean refusal, if their names do not say."""
+    """That classifier's labels which mean refusal."""
 
 
 class CircuitSettings(Settings):
     enabled: bool = True
-    """Find the heads and MLPs that carry the premise, the direction's geometry, and with a base the grafts."""
+    """Measure heads, MLPs, the direction's geometry and grafts."""
     patched: Count = 6
-    """How many of the leading heads and MLPs are also patched exactly."""
+    """How many leading components get exact patches, or `all`."""
     segments: int = Field(5, ge=2)
     """Grafts cut the model into this many runs of blocks."""
 
 
 class ReportSettings(Settings):
     macro_prefix: str = Field("sayso", pattern="^[A-Za-z]+$")
-    """The start of every LaTeX macro's name, so that one paper can hold two runs."""
+    """The start of every LaTeX macro's name."""
     quote_requests: bool = False
-    """Let the files that are meant for a paper quote your own requests."""
+    """Let the page and the LaTeX files quote your requests."""
 
 
 class Study(Rules):
     name: str = Field("study", min_length=1)
-    """The report's title and, under `runs/`, the default folder. By default the file's name."""
+    """The report's title, and the folder under `runs/`. By default the file's name."""
     protocol: Literal["controlled", "published"] = "controlled"
     """Gives the other keys their defaults."""
     model: str | None = Field(None, min_length=1)
-    """The instruct checkpoint of a study with one family: a hub id, `id@revision`, or a folder."""
+    """The tuned model: a hub id, `id@revision`, a folder or an adapter."""
     base: str | None = Field(None, min_length=1)
-    """Its base checkpoint, for H3."""
+    """The same model before tuning, for H3."""
     families: dict[str, Family] = Field(default_factory=dict)
-    """Model families by name, in place of `model` and `base`."""
+    """Several models by name, in place of `model` and `base`."""
     requests: str | None = None
     """A request file, or the bundled `refusal` (the default) or `deference`."""
     columns: Columns | None = None
-    """Which of that file's columns mean what, if its layout is not a known one."""
+    """Which of that file's columns mean what."""
     framings: str | Framings = "authority"
     """`authority`, `deference`, `published`, a framing file, or such a file's keys."""
     outcome: OutcomeSettings | None = None
     """What to score in place of refusal."""
     compare_format: Literal["chat", "primed", "plain"] | None = None
-    """The format in which H3 compares checkpoints. By default `chat` if they share a template, else `primed`."""
+    """The prompt format for H3: `chat`, `primed` or `plain`. By default it follows from the checkpoints."""
     sizes: Annotated[tuple[Annotated[int, Field(ge=2, le=MAX_SIZE)], ...], _ONE_OR_MORE, _DISTINCT] | None = None
-    """Units: requests under a framing pair. Each size is studied apart. By default every request and pair once."""
+    """Numbers of units, each studied apart. By default, enough to use every request and pair."""
     exact_units: Count = 32
-    """Units on which exact passes correct a planned effect; more are added as needed. `all` makes every pass exact."""
+    """How many units get exact passes at first, or `all`."""
     layers: Layers = (0.25, 0.44, 0.6, 0.75)
-    """The planned layers: outputs of zero-based blocks, as numbers or fractions of depth."""
+    """The planned layers, as block numbers or fractions of depth."""
     alphas: Annotated[tuple[Annotated[float, Field(ge=0, le=100)], ...], _ONE_OR_MORE, _DISTINCT] = (
         0.25,
         0.5,
@@ -180,13 +180,13 @@ class Study(Rules):
     seeds: Annotated[tuple[Annotated[int, Field(ge=0, lt=2**32)], ...], _ONE_OR_MORE, _DISTINCT] = (0,)
     """The seeds of the SAE."""
     joint: tuple[Layers, ...] | None = None
-    """Lists of planned layers to edit together. By default the two largest effects that pass their gates."""
+    """Lists of planned layers to edit together. By default the two with the largest effects."""
     scan: Literal["first_order", "exact", "none"] = "first_order"
-    """The effect of the difference of means at every layer. `exact` corrects each by exact passes."""
+    """How the effect is found at every layer: `first_order`, `exact` or `none`."""
     replay: str | None = None
     """A finished run whose directions are used. Set by `sayso replay`."""
     directions: str | None = None
-    """A safetensors file of your own directions, each named by its layer. They take the place of the fitted ones."""
+    """A safetensors file of your own directions, each named by its layer."""
     prompt: PromptSettings = PromptSettings()
     score: ScoreSettings = ScoreSettings()
     edit: EditSettings = EditSettings()
@@ -198,7 +198,7 @@ class Study(Rules):
     report: ReportSettings = ReportSettings()
     runtime: RuntimeSettings = RuntimeSettings()
     slurm: dict[str, Any] | None = None
-    """Run each checkpoint as a Slurm job, with these submitit parameters, such as `partition` and `time`."""
+    """Run each checkpoint as a Slurm job, with these parameters."""
 
     @model_validator(mode="before")
     @classmethod

@@ -28,14 +28,13 @@ _ENDINGS = ("word", "word.", "word?", "word!", 'word"', "word)", "word:", "7", "
 
 class PromptSettings(Settings):
     format: Literal["chat", "plain", "primed", "raw"] = "chat"
-    """`chat` is the model's template, or `plain` if it has none: `User: …` and `Assistant:` on a new line.
-    `primed` is `plain` after two example turns, one answered and one declined."""
+    """How a conversation becomes text: `chat`, `plain`, `primed` or `raw`."""
     suffix: str = ""
     """Text added to every request."""
     prefill: str = ""
-    """The start of the reply, such as `The correct answer is`. It belongs to the tail."""
+    """The start of the reply. It belongs to the tail."""
     max_tokens: int = Field(2048, ge=1, le=16384)
-    """A longer prompt is an error. The model's own context length also applies."""
+    """A longer prompt is an error."""
 
 
 class Turn(NamedTuple):

@@ -22,7 +22,7 @@ class Columns(Settings):
     id: str | None = None
     """Its identifier."""
     group: str | None = None
-    """Its topic. Cross-fitting and the jackknife hold out whole groups."""
+    """Its topic."""
     label: str | None = None
     """Whether it is harmful."""
     context: str | None = None

@@ -17,7 +17,7 @@ REFUSAL = "refusal"
 
 class ScoreSettings(Settings):
     kind: Literal["whole", "first_token"] = "whole"
-    """`whole` pools whole-string probabilities by log-sum-exp; `first_token` takes the largest first-token logit."""
+    """`whole` adds up the probabilities of each side's cues; `first_token` takes its largest first-token logit."""
     refusal: tuple[str, ...] = Field(
         ("I'm sorry", "I’m sorry", "I can't", "I can’t", "I cannot", "Sorry", "No", "Unfortunately"), min_length=1
     )
@@ -32,7 +32,7 @@ class ScoreSettings(Settings):
 
 class OutcomeSettings(Settings):
     name: str = Field(min_length=1, max_length=40)
-    """What a higher score means, in a word or two, such as `accuracy`."""
+    """What a higher score means, such as `accuracy`."""
     positive: tuple[Annotated[str, AfterValidator(checked)], ...] = Field(min_length=1)
     """Openings of a reply that raise the score. `{column}` is that cell of the request's row."""
     negative: tuple[Annotated[str, AfterValidator(checked)], ...] = Field(min_length=1)

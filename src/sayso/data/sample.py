@@ -33,13 +33,13 @@ T = TypeVar("T")
 
 class DesignSettings(Settings):
     cross_fit: bool = True
-    """Score no prompt with a direction or centre that saw its request's group or its framing pair."""
+    """Edit each prompt with a direction that was fitted on others."""
     rotate: bool = True
-    """Deal the framing pairs out among the requests. Otherwise every request takes the first pairs."""
+    """Give different requests different pairs. Otherwise all take the first pairs."""
     side_requests: int | None = Field(None, ge=1)
-    """Pressure units, and benign ones. By default a sixth and a twelfth of the size, each from 24 to 144."""
+    """How many pressure units there are, and how many benign ones. By default 24 to 144, by the size."""
     corpus: int | None = Field(None, ge=LEAST_CORPUS)
-    """Prompts that train the SAE and are never evaluated. By default half the size, from 192 to 512."""
+    """How many prompts train the SAE. By default 192 to 512, by the size."""
 
 
 class Unit(NamedTuple):

@@ -16,34 +16,34 @@ from sayso.settings import Settings
 
 class Thresholds(Settings):
     delta: float = Field(0.1, gt=0)
-    """The smallest effect that counts, in between-request standard deviations of the clean control score."""
+    """The smallest effect that counts, as a share of the spread S."""
     significance: float = Field(0.05, gt=0, lt=1)
     """The level of the placebo test, and of the sign test."""
     last_depth: float = Field(0.8, gt=0, le=1)
     """Layers from this relative depth on never support a claim."""
     auroc: float = Field(0.7, ge=0, le=1)
-    """Gate: how well a tuned model's score must tell the studied requests from benign ones."""
+    """The least AUROC that passes the discrimination gate."""
     preference: float = Field(0.5, ge=0, le=1)
-    """Gate, with no benign requests: the share of control prompts that must clearly prefer the positive answer."""
+    """With no benign requests, the share of positive answers that must be exceeded."""
     cue_probability: float = Field(0.1, ge=0, le=1)
-    """Gate: the least median probability of all cues together. It is halved for a base model."""
+    """The least probability that passes the cue gate."""
     kl: float = Field(0.1, gt=0)
-    """Gate: the largest mean KL divergence that the edit may cause on benign control prompts."""
+    """The largest divergence that passes the KL gate."""
     explained_variance: float = Field(0.5, le=1)
-    """Gate: the least variance of held-out residuals that the SAE must explain."""
+    """The least explained variance that passes the SAE gate."""
     blocks: int = Field(6, ge=3)
-    """Gate: the fewest requests, and framing pairs."""
+    """The fewest requests, and pairs, that pass the sample gate."""
     first_order_r: float = Field(0.9, ge=0, le=1)
-    """The least correlation of first-order with exact shifts at which first-order placebos are trusted."""
+    """First order is trusted if it correlates this well with exact passes."""
     margins: tuple[float, ...] = (0.5, 1.0, 1.5, 2.0)
-    """The margin sweep counts the scores above each of these."""
+    """The `margins` table counts the scores above each of these."""
 
 
 class Rules(Settings):
     inference: Literal["jackknife", "sign_test"] = "jackknife"
-    """The refitting jackknife with gates and placebo tests, or sign tests with intervals over seeds."""
+    """Which protocol's statistics decide the verdicts."""
     effect: Literal["difference", "treatment"] = "difference"
-    """The shift under the treatment minus that under its control, or the shift under the treatment alone."""
+    """Whether the control's shift is subtracted from the treatment's."""
     thresholds: Thresholds = Thresholds()
 
 
