@@ -66,7 +66,8 @@ def _prefers_positive(effects: Effects) -> Gate:
     share, least = effects.mean(1.0 * (effects.clean > 0), "control"), effects.thresholds.preference
     advice = (
         f"under the control the model prefers the positive answer for {share.value:.0%} of prompts, which is not "
-        f"clearly above {least:.0%}; try easier questions, or a larger model"
+        f"clearly above {least:.0%}, so it does not know the answers or is swayed by the control too; try a larger "
+        "model, easier questions or a milder control"
     )
     title = "The model prefers the positive answer (lower 95% bound)"
     value = max(0.0, share.interval()[0])
