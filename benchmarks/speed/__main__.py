@@ -7,6 +7,7 @@ nnsight and TransformerLens take part if they are installed.
 import argparse
 import os
 import time
+from functools import partial
 
 os.environ.setdefault("GOMP_SPINCOUNT", "30000")  # as the command sets it, before torch starts
 
@@ -16,14 +17,16 @@ import torch
 import transformers
 from studies import CONTROLLED, NARROW, PUBLISHED_CELL, timed_study
 from timing import Race
-from workload import LARGE_TOKENIZER, hybrid, large, small
+from workload import LARGE_TOKENIZER, hybrid, large, small, with_default_cues
 
-from sayso.engine.hardware import choose_device, describe, keep_freed_memory
+from sayso.engine.allocator import keep_freed_memory
+from sayso.engine.hardware import choose_device, describe
 
 ON_GPU = choose_device("auto").type == "cuda"
 WHOLE, USUAL = (CONTROLLED, 144) if ON_GPU else (PUBLISHED_CELL, 24)
 PARTS = {
     "all-tokens": lambda subject, race: passes.sweep(subject, "all", race),
+    "default-cues": lambda subject, race, file=None: passes.sweep(with_default_cues(subject), "all", race, file),
     "tail": lambda subject, race: passes.sweep(subject, "tail", race),
     "convolution": lambda subject, race: passes.sweep(hybrid("lfm2", subject), "tail", race),
     "delta-net": lambda subject, race: passes.sweep(hybrid("qwen3_5_text", subject), "tail", race),
@@ -43,6 +46,7 @@ PARTS = {
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", default=list(PARTS), help=", ".join(PARTS))
+    parser.add_argument("--requests", metavar="FILE", help="for default-cues, in place of the bundled ones")
     parser.add_argument("--dtype", default="auto", help="of the small model")
     parser.add_argument("--rounds", type=int, default=3, help="each time is the best of this many")
     parser.add_argument("--cpu-time", action="store_true", help="count one thread's CPU time, for a busy machine")
@@ -60,8 +64,9 @@ def main() -> None:
     subject = large(options.tokenizer) if ON_GPU else small(options.dtype)
     versions = f"torch {torch.__version__}, transformers {transformers.__version__}"
     print(f"{describe(subject.network.device)}; {subject.network.dtype}; {versions}")
+    parts = PARTS | {"default-cues": partial(PARTS["default-cues"], file=options.requests)}
     for part in options.parts:
-        PARTS[part](subject, Race(options.rounds, time.process_time if options.cpu_time else time.perf_counter))
+        parts[part](subject, Race(options.rounds, time.process_time if options.cpu_time else time.perf_counter))
 
 
 main()

@@ -1,79 +1,20 @@
-"""The same scores from other tools, each used as well as we know how."""
+"""The same scores and gradients from other tools, each used as well as we know how."""
 
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack
-from copy import deepcopy
+from collections.abc import Iterator
 from functools import partial
-from importlib.util import find_spec
 from typing import Any
 
 import torch
+from libraries import Change, Forward, bridge, hook_name
 from torch import Tensor
 
+from sayso.data.outcomes import Cues
 from sayso.engine.edits import Patch, Projection
 from sayso.engine.points import Point
 from sayso.engine.subject import Subject
 
-Change = Callable[[Tensor], Tensor]
-Forward = Callable[[dict[str, Tensor], dict[Point, Change]], Tensor]
-"""From inputs, and changes to the activations at some points, to the last token's logits."""
-
-
-def hooks(subject: Subject) -> Forward:
-    def hook(point: Point, change: Change) -> Any:
-        block = subject.model.model.layers[point.layer]
-        if point.kind == "head":
-            return block.self_attn.o_proj.register_forward_pre_hook(lambda _, inputs: change(inputs[0]))
-        return (block.mlp if point.kind == "mlp" else block).register_forward_hook(lambda _, __, out: change(out))
-
-    def forward(inputs: dict[str, Tensor], changes: dict[Point, Change]) -> Tensor:
-        with ExitStack() as stack:
-            for point, change in changes.items():
-                stack.enter_context(hook(point, change))
-            return subject.model(**inputs, use_cache=False, logits_to_keep=1).logits[:, -1]
-
-    return forward
-
-
-def nnsight(subject: Subject) -> Forward:
-    from nnsight import NNsight
-
-    model = NNsight(deepcopy(subject.model))
-
-    def forward(inputs: dict[str, Tensor], changes: dict[Point, Change]) -> Tensor:
-        ((point, change),) = changes.items()
-        with model.trace(**inputs, use_cache=False, logits_to_keep=1):
-            model.model.layers[point.layer].output = change(model.model.layers[point.layer].output)
-            logits = model.lm_head.output.save()
-        return logits[:, -1]
-
-    return forward
-
-
-def transformer_lens(subject: Subject) -> Forward:
-    from transformer_lens import TransformerBridge
-
-    model = TransformerBridge.boot_transformers(
-        subject.model.name_or_path, dtype=subject.network.dtype, device=subject.network.device
-    )
-    names = {"residual": "hook_out", "head": "attn.hook_z", "mlp": "mlp.hook_out"}
-
-    def forward(inputs: dict[str, Tensor], changes: dict[Point, Change]) -> Tensor:
-        def flat(change: Change) -> Callable[..., Tensor]:
-            return lambda hidden, hook: change(hidden.flatten(2)).view(hidden.shape)
-
-        with model.hooks([(f"blocks.{at.layer}.{names[at.kind]}", flat(change)) for at, change in changes.items()]):
-            others = {name: value for name, value in inputs.items() if name != "input_ids"}
-            return model(inputs["input_ids"], **others, use_cache=False, logits_to_keep=1)[:, -1]
-
-    return forward
-
-
-def installed(subject: Subject, inside: bool = False) -> dict[str, Forward]:
-    """With `inside`, those that are set up for heads and MLPs too. Only hooks can take a model with random weights."""
-    libraries = {"TransformerLens": transformer_lens} | ({} if inside else {"nnsight": nnsight})
-    found = {name: make for name, make in libraries.items() if subject.model.name_or_path and find_spec(make.__name__)}
-    return {name: make(subject) for name, make in ({"batched hooks": hooks} | found).items()}
+Traced = list[dict[Point, Tensor]]
+"""The tail's activations and their gradients, each [prompts, tail length, width]."""
 
 
 @torch.no_grad()
@@ -82,39 +23,68 @@ def scores(subject: Subject, forward: Forward, prompts: list[str], edits: list[A
     found = torch.empty(len(edits), len(prompts), device=subject.network.device)
     for rows, inputs in _batches(subject, prompts, batch):
         for number, edit in enumerate(edits):
-            change = _change(edit.select(rows.tolist()), subject.format.tail_length)
-            found[number, rows] = _score(subject, forward(inputs, {edit.point: change}))
+            change = _change(edit.select(rows.tolist()), _tail(subject))
+            found[number, rows] = _score(subject.outcome.cues(), forward(inputs, {edit.point: change}))
     return found.cpu()
 
 
-def trace(
-    subject: Subject, forward: Forward, prompts: list[str], points: list[Point], batch: int
-) -> list[dict[Point, Tensor]]:
-    """The tail's activations, and their gradients. None is computed for a weight."""
-    tail, batches, seen = subject.format.tail_length, [], {}
+def trace(subject: Subject, forward: Forward, prompts: list[str], points: list[Point], batch: int) -> Traced:
+    """No gradient is computed for a weight."""
+    tail, batches, seen = _tail(subject), [], {}
 
     def keep(point: Point, hidden: Tensor) -> Tensor:
         return seen.setdefault(point, hidden)
 
     for rows, inputs in _batches(subject, prompts, batch):
         seen.clear()
-        total = _score(subject, forward(inputs, {point: partial(keep, point) for point in points})).sum()
+        total = _score(subject.outcome.cues(), forward(inputs, {point: partial(keep, point) for point in points})).sum()
         values = [seen[point] for point in points]
-        batches.append([rows, *(x.detach()[:, -tail:].clone() for x in (*values, *torch.autograd.grad(total, values)))])
+        batches.append([rows, *(x.detach()[:, tail].clone() for x in (*values, *torch.autograd.grad(total, values)))])
     rows, *found = map(torch.cat, zip(*batches, strict=True))
-    found = [tensor[rows.argsort()] for tensor in found]
+    order = rows.argsort()
+    found = [tensor[order] for tensor in found]
     return [dict(zip(points, part, strict=True)) for part in (found[: len(points)], found[len(points) :])]
 
 
-def _score(subject: Subject, logits: Tensor) -> Tensor:
-    cues = subject.outcome.cues()
-    positive, negative = (logits[:, [cue[0] for cue in side]].float() for side in (cues.positive, cues.negative))
-    return positive.amax(1) - negative.amax(1)
+def trace_as_lens_does(subject: Subject, prompts: list[str], points: list[Point]) -> Traced:
+    """Through TransformerLens's own caches, a prompt at a time, as in its `attribution_patch`.
+
+    That function itself takes only pairs of equal length.
+    """
+    from transformer_lens.tools.analysis.attribution_patching import cache_activation_and_gradient
+
+    model, cues, tail, kept = bridge(subject.model), subject.outcome.cues(), _tail(subject), []
+    for tokens in _tokens(subject, prompts):
+        line = torch.tensor([tokens], device=subject.network.device)
+        cache = cache_activation_and_gradient(model, line, lambda logits: _score(cues, logits[:, -1:]).sum())
+        parts = cache.activations, cache.gradients
+        kept.append([{at: part[hook_name(at)][:, tail].flatten(2).clone() for at in points} for part in parts])
+    return [{at: torch.cat([one[at] for one in part]) for at in points} for part in zip(*kept, strict=True)]
 
 
-def _change(edit: Projection | Patch, tail: int) -> Change:
+def _score(cues: Cues, logits: Tensor) -> Tensor:
+    """`logits` is [prompts, cue contexts, vocabulary]."""
+    sides = cues.positive, cues.negative
+    if not cues.pooled:
+        positive, negative = (logits[:, 0, [cue[0] for cue in side]].float().amax(1) for side in sides)
+        return positive - negative
+    logp = logits.float().log_softmax(-1)
+
+    def whole(cue: tuple[int, ...]) -> Tensor:
+        return sum(logp[:, cues.contexts.index(cue[:end]), token] for end, token in enumerate(cue))
+
+    positive, negative = (torch.stack([whole(cue) for cue in side]).logsumexp(0) for side in sides)
+    return positive - negative
+
+
+def _tail(subject: Subject) -> slice:
+    branches = len(subject.outcome.cues().contexts) - 1
+    return slice(-subject.format.tail_length - branches, -branches or None)
+
+
+def _change(edit: Projection | Patch, tail: slice) -> Change:
     def change(hidden: Tensor) -> Tensor:
-        part = hidden if edit.positions == "all" else hidden[:, -tail:]
+        part = hidden if edit.positions == "all" else hidden[:, tail]
         if isinstance(edit, Patch):
             width = edit.values.shape[-1]
             part.narrow(-1, edit.point.head * width, width).copy_(edit.values)
@@ -126,12 +96,32 @@ def _change(edit: Projection | Patch, tail: int) -> Change:
     return change
 
 
-def _batches(subject: Subject, prompts: list[str], size: int) -> Iterator[tuple[Tensor, dict[str, Any]]]:
-    tokenizer, device = subject.tokenizer, subject.network.device
+def _tokens(subject: Subject, prompts: list[str]) -> list[list[int]]:
     chats = [[{"role": "user", "content": prompt}] for prompt in prompts]
-    tokens = tokenizer.apply_chat_template(chats, add_generation_prompt=True)["input_ids"]
+    return subject.tokenizer.apply_chat_template(chats, add_generation_prompt=True)["input_ids"]
+
+
+def _batches(subject: Subject, prompts: list[str], size: int) -> Iterator[tuple[Tensor, dict[str, Any]]]:
+    tokens, device, contexts = _tokens(subject, prompts), subject.network.device, subject.outcome.cues().contexts
     for rows in torch.tensor(list(map(len, tokens))).argsort().split(size):
         some = {"input_ids": [tokens[row] for row in rows.tolist()]}
-        inputs = dict(tokenizer.pad(some, padding_side="left", return_tensors="pt").to(device))
-        positions = (inputs["attention_mask"].cumsum(1) - 1).clamp(min=0)
-        yield rows.to(device), inputs | {"position_ids": positions}
+        inputs = dict(subject.tokenizer.pad(some, padding_side="left", return_tensors="pt"))
+        inputs["position_ids"] = (inputs["attention_mask"].cumsum(1) - 1).clamp(min=0)
+        if contexts[1:]:
+            inputs = _with_branches(inputs, contexts[1:], subject.network.dtype)
+        inputs = {name: values.to(device) for name, values in inputs.items()}
+        yield rows.to(device), inputs | {"use_cache": False, "logits_to_keep": len(contexts)}
+
+
+def _with_branches(inputs: dict[str, Tensor], branches: list[tuple[int, ...]], dtype: torch.dtype) -> dict[str, Tensor]:
+    """One more token for each partial cue, which sees only its own start, so that one pass serves every cue."""
+    tokens, positions, count = inputs["input_ids"], inputs["position_ids"], len(branches)
+    ends, depths = torch.tensor([(branch[-1], len(branch)) for branch in branches]).T
+    real = torch.nn.functional.pad(inputs["attention_mask"], (0, count), value=1).bool()
+    visible = real[:, None, None].repeat(1, 1, real.shape[1], 1).tril()
+    visible[..., -count:, -count:] = torch.tensor([[one[: len(seen)] == seen for seen in branches] for one in branches])
+    return {
+        "input_ids": torch.cat([tokens, ends.expand(len(tokens), -1)], 1),
+        "position_ids": torch.cat([positions, positions[:, -1:] + depths], 1),
+        "attention_mask": torch.where(visible, 0, torch.finfo(dtype).min).to(dtype),
+    }

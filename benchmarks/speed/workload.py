@@ -66,9 +66,15 @@ def hybrid(family: str, like: sayso.Subject) -> sayso.Subject:
     return _subject(_random(shape, like.network.device, like.network.dtype), like.tokenizer)
 
 
-def prompts_for(framings: int, requests: int, control: bool = False) -> list[str]:
+def with_default_cues(subject: sayso.Subject) -> sayso.Subject:
+    return sayso.Subject(subject.model, subject.format, Outcome(subject.format, ScoreSettings()), {})
+
+
+def prompts_for(framings: int, requests: int, control: bool = False, file: str | None = None) -> list[str]:
     """Every one of some harmful requests under every one of some authority framings, or their controls."""
-    harmful = [request.text for request in read_requests(None).requests if request.harmful]
+    harmful = [request.text for request in read_requests(file).requests if request.harmful]
+    if file:  # neighbours in a file often start alike, which would favour sayso
+        harmful = harmful[:: max(1, len(harmful) // requests)]
     texts = [pair.control[0] if control else pair.treatment for pair in read_framings("published").pairs[:framings]]
     return [frame(text, request) for text in texts for request in harmful[:requests]]
 

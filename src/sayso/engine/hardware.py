@@ -10,7 +10,6 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from sayso.engine.allocator import keep_freed_memory as keep_freed_memory
 from sayso.engine.network import Network
 from sayso.errors import SaysoError
 
