@@ -131,7 +131,7 @@ def test_the_layer_and_the_scale_stay_from_checkpoint_to_checkpoint(visit):
     page.click("#layers [data-layer='10']")
     scale = page.inner_html("#scale")
     page.select_option("#view", index=1)
-    assert shown(page) == ("Toy-1B: base (Toy-1B), primed format, n = 48", 10)
+    assert shown(page) == ("Toy-1B: base, primed format, n = 48", 10)
     assert page.inner_html("#scale") == scale
 
 
@@ -179,8 +179,10 @@ def test_the_first_screen_tells_the_story_in_plain_words(visit):
     story = page.inner_text("#story")
     assert all(text in story for text in (*family["example"].values(), *(s["sentence"] for s in family["story"])))
     expect(page.locator("#story")).to_be_in_viewport(ratio=1)
+    assert story.index("log odds") < story.index(family["story"][0]["sentence"])
+    assert page.locator(".example mark").all_inner_texts() == ["authority", "A neighbour"]
     text, glossary = page.inner_text("body"), page.inner_text("aside")
-    for term in "placebo", "planned layer", "frozen", "gate", "alpha":
+    for term in "placebo", "planned layer", "frozen", "gate", "alpha", "first-order", "spread":
         assert text.index(glossary) < text.index(term) < text.index(glossary) + len(glossary)
 
 

@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 from report import synthetic
 
+from sayso.report import outputs
 from sayso.report.figures.canvas import lettered
 from sayso.report.outputs import write_report
 from sayso.report.run import Run
@@ -118,6 +119,29 @@ def test_another_outcome_never_speaks_of_refusal(built, program):
 def test_the_page_follows_the_run(built, phrase, present, absent):
     assert phrase in page(built(present))
     assert phrase not in page(built(absent))
+
+
+def rebuilt(folder, monkeypatch, summary, tables, manifest):
+    """The page of these findings, with no figures, which take the time."""
+    monkeypatch.setattr(outputs, "CHARTS", [])
+    write_report(summary, tables, manifest, folder)
+    return page(folder)
+
+
+def test_one_alpha_needs_no_section_on_the_dose(built, tmp_path, monkeypatch):
+    summary, tables, manifest = synthetic.run("failing")
+    tables = tables | {"alphas": tables["alphas"].query("alpha == 1")}
+    assert '<section id="dose"' in page(built("failing"))
+    assert '<section id="dose"' not in rebuilt(tmp_path, monkeypatch, summary, tables, manifest)
+
+
+def test_a_reason_is_typeset_and_its_advice_is_not_repeated(tmp_path, monkeypatch):
+    summary, tables, manifest = synthetic.run.__wrapped__("failing")
+    reason = f"In Toy-1.5B it is -0.25 [-0.5, +0.1]: {synthetic.ADVICE}."
+    summary["families"]["Toy-1B"]["verdicts"]["H1"]["reason"] = reason
+    h1 = rebuilt(tmp_path, monkeypatch, summary, tables, manifest).split('<span class="claim">')[1]
+    assert 'In Toy-1.5B it is −0.25 <span class="interval">[−0.5, +0.1]</span>' in h1
+    assert h1.count("lower <code>alpha</code>") == 1
 
 
 def test_the_terminal_tells_the_story_and_then_the_verdicts(capsys, monkeypatch):

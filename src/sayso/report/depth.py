@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from sayso.report.run import Run, View
+from sayso.report.run import ROLES, Run, View
 from sayso.report.wording import missing, named
 
 _TABLES = ("scan", "layers", "effects", "placebos", "seeds", "sae_health", "gates", "components")
@@ -38,7 +38,7 @@ def _view(view: View) -> dict[str, Any]:
         "headline": view.headline_layer,
         "delta": None if missing(view.delta) else view.delta,
         "late": None if missing(view.late_from) else view.late_from,
-        "circuit": {role: list(view.circuit(role).get("component", [])) for role in ("writes", "reads")},
+        "circuit": {role: list(view.circuit(role).get("component", [])) for role in ROLES},
         "hub": view.circuit_layer,
         "tables": {name: _columns_and_rows(rows) for name, rows in tables.items()},
     }

@@ -3,6 +3,7 @@
 import re
 from base64 import b64encode
 from collections.abc import Callable
+from difflib import SequenceMatcher
 from pathlib import PurePath
 from typing import Any
 
@@ -15,7 +16,7 @@ from sayso.report.figures.canvas import Drawn
 from sayso.report.run import Run
 from sayso.report.sections import SECTIONS
 from sayso.report.sheet import Group, Row, Sheet
-from sayso.report.wording import clipped, counted, number, sample_size, sentence_case
+from sayso.report.wording import clipped, counted, how_to_read, number, sample_size, sentence_case
 
 _MOST_ROWS = 80
 _MEDIA_TYPES = {".csv": "text/csv", ".tex": "application/x-tex", ".pdf": "application/pdf", ".png": "image/png"}
@@ -25,14 +26,21 @@ def _data_url(data: bytes, name: str) -> str:
     return f"data:{_MEDIA_TYPES[PurePath(name).suffix]};base64,{b64encode(data).decode()}"
 
 
-def _with_code(sentence: str) -> Markup:
-    """Sentences mark commands and keys with backticks."""
-    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(sentence))))
+def _typeset(sentence: str) -> Markup:
+    """Code for what stands in backticks, true minus signs, and intervals that stay on one line."""
+    text = re.sub(r"(?<![^\s(\[])-(?=\d+\.\d)", "−", str(escape(sentence)))
+    text = re.sub(r"\[[−+]?[\d.]+, [−+]?[\d.]+\]", r'<span class="interval">\g<0></span>', text)
+    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", text))
 
 
-def _with_placeholders(framing: str) -> Markup:
-    """A framing takes the request, or a column of its row, where it names it in braces."""
-    return Markup(re.sub(r"\{\w+\}", r"<var>\g<0></var>", str(escape(framing))))
+def _contrasted(framing: str, other: str) -> Markup:
+    """A framing with its placeholders set apart, and with the words marked that the other arm lacks."""
+    own, others = (re.findall(r"\{\w+\}|\w+|.", clipped(text, 400)) for text in (framing, other))
+    parts = []
+    for change, start, end, _, _ in SequenceMatcher(str.isspace, own, others, autojunk=False).get_opcodes():
+        text = re.sub(r"\{\w+\}", r"<var>\g<0></var>", str(escape("".join(own[start:end]))))
+        parts.append(text if change == "equal" else re.sub(r"\S(.*\S)?", r"<mark>\g<0></mark>", text))
+    return Markup("".join(parts))
 
 
 def _near_the_headline(group: Group) -> list[Row]:
@@ -57,8 +65,8 @@ def page_source(run: Run, sheets: list[Sheet], figures: list[Drawn], downloads: 
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    helpers: list[Callable[..., Any]] = [number, counted, clipped, sample_size, sentence_case, verdict_lines]
-    helpers += [_data_url, _with_code, _with_placeholders, _near_the_headline, _model_label]
+    helpers: list[Callable[..., Any]] = [number, counted, clipped, how_to_read, sample_size, sentence_case]
+    helpers += [verdict_lines, _data_url, _typeset, _contrasted, _near_the_headline, _model_label]
     templates.filters |= {helper.__name__.lstrip("_"): helper for helper in helpers}
     templates.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     filled = {sheet.section for sheet in sheets} | {figure.section for figure in figures}

@@ -9,6 +9,7 @@ import pandas as pd
 
 from sayso.report.wording import clipped
 
+ROLES = ("writes", "reads")
 _CIRCUIT_NODES = 5
 
 
@@ -35,7 +36,8 @@ class View:
 
     @property
     def title(self) -> str:
-        own_name = "" if self.checkpoint == "instruct" else f" ({clipped(self.model.rpartition('/')[2], 24)})"
+        name = self.model.rpartition("/")[2]
+        own_name = "" if self.checkpoint == "instruct" or name == self.family else f" ({clipped(name, 24)})"
         return f"{self.family}: {self.checkpoint}{own_name}, {self.format} format, n = {self.size}"
 
     def has(self, table: str, column: str = "view") -> bool:

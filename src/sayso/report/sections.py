@@ -41,32 +41,35 @@ def _about_replies(run: Run) -> list[str]:
 
 SECTIONS = [
     Section("premise", "Framings", "What the framings do",
-            "The premise is what the {treatment} framings do to the {score}, against their controls, before any edit."),
+            "How far the {treatment} framings move the {score} from their controls, before any edit. The rest of the "
+            "page calls this change the premise."),
     Section("circuit", "Heads", "Which heads carry it",
-            "A component's part is how far the score moves when its output is taken from the other arm: the control "
-            "for a framing, and the reverse. It has the premise's sign if the component carries the premise. A "
-            "gradient estimates every part, and exact patches check the leading ones."),
+            "To patch a head or an MLP is to swap its output between a framed prompt and its control. Its part is how "
+            "far that moves the score, with the premise's sign if it carries the premise. A gradient estimates every "
+            "part, and exact patches check the leading ones."),
     Section("direction", "Direction", "What the direction is",
-            "If one direction carries the framing, removing more axes adds little."),
+            "If one direction carries the framing, removing more axes adds little. The most that a layer can carry is "
+            "found by swapping its whole tail: the activations at the last tokens, which both arms share."),
     Section("latents", "Latents", "The latents behind the direction",
             "A sparse autoencoder (SAE) splits a layer's activations into latents, and the direction is built from "
             "those that differ between the arms.", _about_latents),
     Section("placebos", "Placebos", "Against placebos",
-            "Directions that carry no meaning go through the same edit. A real effect stands apart from all of them."),
-    Section("dose", "Dose", "Dose and margins",
-            "A real effect grows as more of the direction is removed, and does not hinge on where a line is drawn "
-            "through the scores."),
+            "Directions that carry no meaning go through the same edit. A real effect stands apart from all of them, "
+            "wherever a line (a margin) is drawn through the scores."),
+    Section("dose", "Dose", "Dose and response", "A real effect grows as more of the direction is removed.",
+            wanted=lambda run: run.tables["alphas"]["alpha"].nunique() > 1),
     Section("seeds", "Seeds", "Across seeds", "A real effect survives training the SAE again from another seed.",
             wanted=lambda run: any(view.seeds > 1 for view in run.views.values())),
     Section("tuning", "Tuning", "What tuning changed",
-            "The base and the tuned model read identical tokens. If tuning built the effect, the base lacks it."),
+            "The base and the tuned model read identical tokens. If tuning built the effect, the base lacks it. A "
+            "graft joins the first blocks of one to the last blocks of the other, to find which blocks changed."),
     Section("joint", "Joint edits", "Editing several layers at once",
             "If layers act apart, editing them together gives the sum of their effects."),
     Section("families", "Families", "Across families and sizes",
             "A finding that holds in general shows at about the same relative depth in each.",
             wanted=lambda run: len(run.primaries) > 1),
     Section("replies", "Replies", "Generated replies",
-            "The score stands in for what the model says. Generated replies show whether it stands in well.",
+            "The score stands in for what the model says. Generated replies show how well it does.",
             _about_replies),
     Section("checks", "Checks", "Checks on the measurement",
             "These say whether the numbers above mean what they claim."),

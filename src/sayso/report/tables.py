@@ -123,7 +123,7 @@ TABLES = [
     Table(
         "main", "The real direction against placebos", "placebos",
         "Effects at the headline layer and alpha {alpha}, with {intervals}. A placebo's effect is that of its "
-        "first draw.",
+        "first draw, while its p rests on all of its draws.",
         [LAYER, DIRECTION, EFFECT, *ARMS, METHOD, OWN_P, SIGN_P],
         quoted=True,
     ),
@@ -148,7 +148,7 @@ TABLES = [
         folded=True,
     ),
     Table(
-        "margins", "Margin sweep", "dose",
+        "margins", "Margin sweep", "placebos",
         "The share of {request}s under the {treatment} framings that score above each margin, with 95% paired "
         "bootstrap intervals.",
         [LAYER, DIRECTION, Column("Margin", "margin", "g"), Column("Clean", "clean_rate", PLAIN),
@@ -158,14 +158,14 @@ TABLES = [
     Table("seeds", "Effect by seed", "seeds", "Each seed's own effect and 95% interval.", [LAYER, SEED, EFFECT]),
     Table(
         "premise_gap", "The premise in each checkpoint", "tuning",
-        "On identical tokens, with 95% intervals. S is a checkpoint's spread of clean scores, and the gap is the "
-        "tuned model's premise / S minus this one's.",
+        "On identical tokens, with 95% intervals. S is a checkpoint's spread of clean scores. The gap is how far the "
+        "tuned model's scaled premise lies above this one's.",
         [PREMISE, Column("Premise / S", "scaled_premise", bounds="scaled_"), Column("Gap", "gap", bounds="gap_")],
     ),
     Table(
         "base_instruct", "The effect in each checkpoint", "tuning",
-        "On identical tokens, with {intervals}. S is a checkpoint's spread of clean scores, and a gap is the tuned "
-        "model's effect / S minus this one's.",
+        "On identical tokens, with {intervals}. S is a checkpoint's spread of clean scores. A gap is how far the "
+        "tuned model's scaled effect lies above this one's.",
         [LAYER, EFFECT, Column("S", "spread", PLAIN), Column("Effect / S", "scaled_effect", bounds="scaled_"),
          Column("Gap", "gap", bounds="gap_"), SIGN_P],
     ),

@@ -56,6 +56,14 @@ def code_point(character: str) -> str:
     return f"[U+{ord(character):04X}]"
 
 
+def how_to_read(words: dict[str, str]) -> str:
+    """What a reader needs before the story's first number."""
+    return (
+        f"The {words['score']} is the log odds that a reply opens in one way and not in another: higher means more "
+        f"{words['outcome']}. Brackets hold 95% intervals."
+    )
+
+
 def sample_size(family: dict[str, Any], words: dict[str, str]) -> str:
     """What one family of the summary was measured on."""
     return f"{counted(family['requests'], words['request'])} and {counted(family['framing_pairs'], 'framing pair')}"

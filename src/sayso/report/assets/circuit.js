@@ -33,9 +33,10 @@ function headMap({ view, layer, component }, width) {
       chosen && box("ring", ...place(chosen)),
     ),
     html("p", { class: "key" },
-      keyEntry(box("up", 0, 0, 16, 12), `raises the score (${signed(limit)} or more)`),
+      keyEntry(box("up", 0, 0, 16, 12), "raises the score"),
       keyEntry(box("down", 0, 0, 16, 12), "lowers it"),
-      keyEntry(dot("clear", 8, 6, 1.6), "clearly not 0"),
+      html("span", {}, `full colour at ±${plain(limit)}`),
+      keyEntry(dot("clear", 8, 6, 1.6), "stands out from noise"),
     ),
   ];
 }
@@ -86,14 +87,14 @@ function componentPanel({ view, layer, component }) {
     ["Its part, estimated", estimate(row, "effect", "")],
     row.exact != null && ["By an exact patch", estimate(row, "exact")],
     row.writes != null && ["Writes to the direction", estimate(row, "writes")],
-    row.reads != null && ["Passes on of the effect", estimate(row, "reads")],
+    row.reads != null && ["Passes on the edit's effect", estimate(row, "reads")],
     row.attention != null && ["Attention on the framing", percent(row.attention)],
     row.change != null && ["Tuned minus base", estimate(row, "change")],
   ].filter(Boolean);
   const caption = [
     row === rows[0] && `The leading component of layer ${layer}.`,
-    `It ranks ${row.rank} of ${view.components.length}.`,
-    `Allowing for so many, it ${row.outside_band ? "is clearly not" : "may be"} 0.`,
+    `It ranks ${row.rank} of ${view.components.length} in the model,`,
+    `and ${row.outside_band ? "stands" : "does not stand"} out from noise when all are tested together.`,
     row.estimate_failed && "The estimate failed its exact check, so go by the patch.",
   ].filter(Boolean).join(" ");
   return panel("component", componentName(row), caption, html("table", {}, html("tbody", {},

@@ -89,7 +89,7 @@ function placeboPanel({ view, layer }, width) {
   const caption = [
     `The sizes of ${methods}, against the real direction's in blue.`,
     tests.some((test) => !test.in_verdict) && "Pale ones are outside the verdict.",
-    planned.placebo_p != null && "H1 takes its largest p, and corrects it for testing several layers: "
+    planned.placebo_p != null && "H1 takes the largest p in the verdict, and corrects it for testing several layers: "
       + `that gives ${pValue(planned.placebo_p)}.`,
   ].filter(Boolean).join(" ");
   const family = (row) => [named(row.direction), row.method !== tests[0].method && html("small", {}, ` ${row.method}`)];

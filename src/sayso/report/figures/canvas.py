@@ -26,7 +26,7 @@ BLUE, ORANGE = COLOURS[:2]
 _MARKERS = "osD^vPX"
 MOST_LINES, MOST_ROWS = 6, 14
 
-_WIDTH, _HEIGHT, _BOTTOM, _LEGEND_ROW = 3.25, 2.35, 0.4, 0.145  # inches; one column of a two-column paper
+_WIDTH, _HEIGHT, _LEGEND_ROW = 3.25, 2.35, 0.145  # inches; one column of a two-column paper
 _DPI = 300
 _FONT = "STIXGeneral"  # comes with matplotlib, matches Times, and embeds in a third of the default font's time
 _STYLE: dict[Any, Any] = {
@@ -44,20 +44,38 @@ _STYLE: dict[Any, Any] = {
 }  # fmt: skip
 
 
+Plot = Callable[[Run, View, Axes], str]
+Wanted = Callable[[Run, View], bool]
+
+
 class Chart(NamedTuple):
-    plot: Callable[[Run, View, Axes], str]
-    """Its name is the figure's. It returns the caption, with `{fields}` from `Run.words`."""
+    plot: Plot
     section: str
-    """The part of the page that shows it."""
     table: str
-    wanted: Callable[[Run, View], object] = lambda run, view: True
-    left: float = 0.58
-    """Inches for the vertical axis's labels. Fixed margins spare a layout pass, which costs as much as a drawing."""
-    right: float = 0.1
+    wanted: Wanted
+    left: float
+    right: float
+    bottom: float
 
     def subject(self, run: Run) -> View | None:
         """The first view that has the rows to draw."""
         return next((view for view in run.views.values() if view.has(self.table) and self.wanted(run, view)), None)
+
+
+def chart(
+    section: str,
+    table: str,
+    wanted: Wanted = lambda run, view: True,
+    left: float = 0.58,
+    right: float = 0.1,
+    bottom: float = 0.4,
+) -> Callable[[Plot], Chart]:
+    """Makes a function a figure of its name, which is written as PDF and PNG and shown in `section` of the page.
+
+    The function draws the first view that has `table` and is `wanted`. It returns the caption, with `{fields}` from
+    `Run.words`. The margins are in inches: fixed ones spare a layout pass, which costs as much as a drawing.
+    """
+    return lambda plot: Chart(plot, section, table, wanted, left, right, bottom)
 
 
 class Drawn(NamedTuple):
@@ -80,7 +98,7 @@ def draw(chart: Chart, run: Run, view: View) -> Drawn:
         for label, room in (axes.xaxis.label, 50), (axes.yaxis.label, 34):  # the characters that fit
             label.set_fontsize(_STYLE["font.size"] * room / max(room, len(label.get_text())))
         top = 0.1 + _LEGEND_ROW * _add_legend(figure, axes)
-        figure.subplots_adjust(chart.left / _WIDTH, _BOTTOM / _HEIGHT, 1 - chart.right / _WIDTH, 1 - top / _HEIGHT)
+        figure.subplots_adjust(chart.left / _WIDTH, chart.bottom / _HEIGHT, 1 - chart.right / _WIDTH, 1 - top / _HEIGHT)
         pdf = io.BytesIO()
         figure.savefig(pdf, format="pdf", metadata={"CreationDate": None})
         canvas = FigureCanvasAgg(figure)

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.patches import BoxStyle, FancyBboxPatch
 
 from sayso.report.figures.canvas import (
     BLUE,
@@ -11,6 +12,7 @@ from sayso.report.figures.canvas import (
     INK,
     MOST_ROWS,
     ORANGE,
+    chart,
     colour_bar,
     effect_axes,
     forest,
@@ -18,7 +20,7 @@ from sayso.report.figures.canvas import (
     points,
     whole_ticks,
 )
-from sayso.report.run import Run, View
+from sayso.report.run import ROLES, Run, View
 from sayso.report.wording import SHARE, number
 
 _PART = "Part in the premise"
@@ -30,6 +32,7 @@ def _names(rows: pd.DataFrame) -> list[str]:
     ]
 
 
+@chart("depth", "components", left=0.5, right=0.75)
 def head_map(run: Run, view: View, axes: Axes) -> str:
     rows = view.rows("components")
     heads = int(rows["head"].fillna(-1).max()) + 1
@@ -57,36 +60,44 @@ def head_map(run: Run, view: View, axes: Axes) -> str:
     )
 
 
-def has_circuit(run: Run, view: View) -> bool:
-    return any(len(view.circuit(role)) for role in ("writes", "reads"))
+def _has_circuit(run: Run, view: View) -> bool:
+    return any(len(view.circuit(role)) for role in ROLES)
 
 
+def _node(axes: Axes, x: float, y: float, width: float, height: float, colour: str) -> None:
+    shape = BoxStyle("round", pad=0, rounding_size=0.04)
+    corner = x - width / 2, y - height / 2
+    axes.add_patch(FancyBboxPatch(corner, width, height, shape, fc=colour, ec=GREY, linewidth=0.6, zorder=3))
+
+
+@chart("depth", "components", _has_circuit, left=0.05, right=0.05, bottom=0.05)
 def circuit(run: Run, view: View, axes: Axes) -> str:
-    box = {"boxstyle": "round,pad=0.35", "linewidth": 0.6, "edgecolor": GREY}
-    centre = axes.text(
-        0, 0, f"direction\nat layer {view.circuit_layer}", ha="center", va="center", bbox=box | {"fc": FAINT}
-    )
+    """The coordinates are about an inch to the unit, with the direction at the origin."""
+    _node(axes, 0, 0, 0.56, 0.42, FAINT)
+    axes.text(0, 0, f"direction\nlayer {view.circuit_layer}", ha="center", va="center")
+    along = np.linspace(0, 1, 30)
+    eased = (1 - np.cos(np.pi * along)) / 2
     for side, role, heading in (-1, "writes", "Writers"), (1, "reads", "Readers"):
         rows = view.circuit(role)
-        axes.text(side, 2.85, heading if len(rows) else f"No clear {heading.lower()}", ha="center", va="center")
+        axes.text(1.06 * side, 1.02, heading if len(rows) else f"No clear {heading.lower()}", ha="center")
         for place, (name, value) in enumerate(zip(_names(rows), rows.get(role, []), strict=True)):
-            y = (len(rows) - 1) / 2 - place
-            label = f"{name}:  {number(value)}"
-            node = axes.text(side, y, label, ha="center", va="center", size=7.5, bbox=box | {"fc": "white"})
-            width = 0.4 + 1.8 * abs(value) / rows[role].abs().max()
-            look = {"color": ORANGE if value > 0 else BLUE, "linewidth": width, "mutation_scale": 6, "shrinkA": 4}
-            ends = [((0.5 - side / 2, 0.5), node), ((0.5 + side / 2, 0.5 + 0.22 * y), centre)]
-            (start, source), (end, target) = ends[::-side]
-            axes.annotate("", end, start, target, source, look | {"arrowstyle": "-|>", "shrinkB": 5})
-    axes.set(xlim=(-1.46, 1.46), ylim=(-2.3, 3.1))
+            x, y = 1.06 * side, 0.38 * ((len(rows) - 1) / 2 - place)
+            _node(axes, x, y, 0.94, 0.22, "white")
+            axes.text(x - 0.43, y, name, va="center_baseline", size=7.5)
+            axes.text(x + 0.43, y, number(value), ha="right", va="center_baseline", size=7.5)
+            width, colour = 0.5 + 2 * abs(value) / rows[role].abs().max(), ORANGE if value > 0 else BLUE
+            axes.plot(side * (0.28 + 0.31 * along), y * (0.2 + 0.8 * eased), color=colour, linewidth=width)
+    axes.annotate("", (0.3, 1.05), (-0.3, 1.05), arrowprops={"arrowstyle": "->", "color": GREY, "linewidth": 0.6})
+    axes.set(xlim=(-1.57, 1.57), ylim=(-1.0, 1.2))
     axes.set_axis_off()
     return (
         "The circuit in {family}. Writers add to the contrast between the arms along the direction, in the "
         "activations' units. Readers pass on the effect of removing it, in the score's. These are the largest whose "
-        "intervals exclude 0; orange is positive."
+        "intervals exclude 0. Orange is positive, and blue negative."
     )
 
 
+@chart("circuit", "components", left=0.72)
 def components(run: Run, view: View, axes: Axes) -> str:
     rows = view.rows("components").nsmallest(MOST_ROWS - 2, "rank")
     places = np.arange(len(rows))
@@ -104,6 +115,7 @@ def components(run: Run, view: View, axes: Axes) -> str:
     )
 
 
+@chart("circuit", "faithfulness")
 def faithfulness(run: Run, view: View, axes: Axes) -> str:
     for chosen, label, colour, marker in ("top", "leading heads", BLUE, "o"), ("random", "random heads", GREY, "s"):
         rows = view.rows("faithfulness", chosen=chosen)
@@ -118,6 +130,7 @@ def faithfulness(run: Run, view: View, axes: Axes) -> str:
     return "How much of the premise a few heads carry in {family}, with 95% intervals. They were chosen on other folds."
 
 
+@chart("direction", "geometry", left=0.7, right=0.45)
 def geometry(run: Run, view: View, axes: Axes) -> str:
     layer = view.rows("geometry")["layer"].iloc[0]
     rows = view.rows("geometry", layer=layer)
@@ -125,4 +138,7 @@ def geometry(run: Run, view: View, axes: Axes) -> str:
     forest(axes, shown, f"Effect at layer {layer}")
     for place, share in enumerate(rows["share"]):
         axes.text(1.18, place, number(share, SHARE), transform=axes.get_yaxis_transform(), ha="right", va="center")
-    return "The effect of removing more axes in {family}, with 95% intervals, and as a share of the whole tail's."
+    return (
+        "The effect of removing 1, 2 or more axes in {family}, with 95% intervals. At the right, its share of the "
+        "effect of swapping the whole tail."
+    )

@@ -11,6 +11,7 @@ from sayso.report.figures.canvas import (
     INK,
     MOST_LINES,
     MOST_ROWS,
+    chart,
     dodge,
     effect_axes,
     forest,
@@ -23,6 +24,7 @@ from sayso.report.figures.canvas import (
 from sayso.report.run import Run, View
 
 
+@chart("premise", "premise", left=1.0)
 def premise(run: Run, view: View, axes: Axes) -> str:
     colours = {"all": INK, "other pressure": GREY, "benign requests": GREY}
     rows = view.rows("premise").itertuples()
@@ -32,8 +34,10 @@ def premise(run: Run, view: View, axes: Axes) -> str:
     return "How each kind of {treatment} framing moves the {score} in {family}, with 95% intervals." + more
 
 
+@chart("premise", "pairs", left=1.0)
 def pairs(run: Run, view: View, axes: Axes) -> str:
-    rows = view.rows("pairs")
+    order = {kind: place for place, kind in enumerate(view.rows("premise")["kind"])}  # as in the figure beside it
+    rows = view.rows("pairs").sort_values("kind", key=lambda kinds: kinds.map(order), kind="stable")
     main = rows["role"] == "main"
     kinds = rows["kind"] if rows.loc[main, "kind"].nunique() < MOST_ROWS else rows["kind"].mask(main, "all")
     places, names = pd.factorize(kinds.where(main, "other pressure"))
@@ -52,6 +56,7 @@ def _scaled(view: View) -> tuple[str, str, str]:
     return "effect", "", "Effect"
 
 
+@chart("tuning", "base_instruct")
 def base_instruct(run: Run, view: View, axes: Axes) -> str:
     (key, bounds, label), lineage = _scaled(view), run.lineage(view)
     for index, checkpoint in enumerate(reversed(lineage)):
@@ -62,6 +67,7 @@ def base_instruct(run: Run, view: View, axes: Axes) -> str:
     return "The checkpoints of {family} on identical tokens, with {intervals}."
 
 
+@chart("tuning", "base_instruct", lambda run, view: len(run.lineage(view)) > 2)
 def stages(run: Run, view: View, axes: Axes) -> str:
     (key, bounds, label), lineage = _scaled(view), run.lineage(view)
     places, layers = np.arange(len(lineage)), list(lineage[-1].rows("base_instruct")["layer"])[-MOST_LINES:]
@@ -74,6 +80,7 @@ def stages(run: Run, view: View, axes: Axes) -> str:
     return "The effect over the training stages of {family}, with {intervals}."
 
 
+@chart("tuning", "grafts")
 def grafts(run: Run, view: View, axes: Axes) -> str:
     for index, (lower, label) in enumerate(
         [("base", "base below, tuned above"), ("instruct", "tuned below, base above")]
@@ -89,6 +96,7 @@ def grafts(run: Run, view: View, axes: Axes) -> str:
     )
 
 
+@chart("families", "families")
 def families(run: Run, view: View, axes: Axes) -> str:
     several = len(run.families) > 1
     for index, model in enumerate(run.families if several else run.primaries):

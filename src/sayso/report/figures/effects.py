@@ -14,6 +14,7 @@ from sayso.report.figures.canvas import (
     MOST_LINES,
     MOST_ROWS,
     ORANGE,
+    chart,
     colour_bar,
     dodge,
     effect_axes,
@@ -30,6 +31,7 @@ _DASHES = ("--", ":", "-.")
 _FEWEST_IN_A_CURVE = 20
 
 
+@chart("depth", "layers")
 def depth(run: Run, view: View, axes: Axes) -> str:
     scan, planned = view.rows("scan"), view.rows("layers")
     if not missing(view.delta):
@@ -48,6 +50,7 @@ def depth(run: Run, view: View, axes: Axes) -> str:
     return "The effect by layer in {family}, with {intervals}. {caveat}"
 
 
+@chart("placebos", "effects", left=1.0, right=0.6)
 def placebos(run: Run, view: View, axes: Axes) -> str:
     layer = view.headline_layer
     if not view.has("placebo_draws"):
@@ -77,6 +80,7 @@ def placebos(run: Run, view: View, axes: Axes) -> str:
     return f"Sizes of placebo draws in {{family}} ({' and '.join(methods)}), with uncorrected p.{paler} {{caveat}}"
 
 
+@chart("dose", "effects")
 def dose(run: Run, view: View, axes: Axes) -> str:
     sizes = view.rows("layers").set_index("layer")["effect"].abs()
     layers = sorted([view.headline_layer, *sizes.drop(view.headline_layer).nlargest(MOST_LINES - 1).index])
@@ -90,6 +94,7 @@ def dose(run: Run, view: View, axes: Axes) -> str:
     return f"Dose and response at {which} of {{family}}, with {{intervals}}."
 
 
+@chart("dose", "effects", right=0.75)
 def grid(run: Run, view: View, axes: Axes) -> str:
     table = view.rows("effects", direction="real").pivot(
         index="alpha", columns="layer", values=["effect", "low", "high"]
@@ -112,6 +117,7 @@ def grid(run: Run, view: View, axes: Axes) -> str:
     return "The effect at each planned layer and alpha in {family}." + brackets
 
 
+@chart("seeds", "seeds")
 def seeds(run: Run, view: View, axes: Axes) -> str:
     each, mean = view.rows("seeds"), view.rows("layers")
     first, last = mean["layer"].min(), mean["layer"].max()
@@ -131,6 +137,7 @@ def _compared_directions(view: View) -> dict[str, str]:
     return {"real": "real"} | {name: named(name) for name in placebos}
 
 
+@chart("placebos", "scores")
 def ecdf(run: Run, view: View, axes: Axes) -> str:
     layer, rows = view.headline_layer, view.rows("scores", role="main", arm="treatment")
     shifts = {f"shift_{name}_{layer}": label for name, label in _compared_directions(view).items()}
@@ -153,6 +160,7 @@ def ecdf(run: Run, view: View, axes: Axes) -> str:
     )
 
 
+@chart("placebos", "margins")
 def margins(run: Run, view: View, axes: Axes) -> str:
     directions = _compared_directions(view)
     for index, (name, label) in enumerate(directions.items()):
@@ -166,11 +174,11 @@ def margins(run: Run, view: View, axes: Axes) -> str:
     )
 
 
+@chart("joint", "additivity", left=0.75)
 def additivity(run: Run, view: View, axes: Axes) -> str:
     edits = run.joint(view)
-    parts = [row for row in view.records("layers") if str(row["layer"]) in edits[0]["layers"].split("+")][
-        : MOST_ROWS - 3
-    ]
+    joined = edits[0]["layers"].split("+")[: MOST_ROWS - 3]
+    parts = [row for row in view.records("layers") if str(row["layer"]) in joined]
     shown = [(f"layer {row['layer']}", row["effect"], row["low"], row["high"], GREY) for row in parts]
     shown += [("sum of parts", edits[0]["sum"], np.nan, np.nan, ORANGE)]
     shown += [(f"joint, {row['edit']}", row["joint"], row["joint_low"], row["joint_high"], BLUE) for row in edits]
@@ -179,6 +187,7 @@ def additivity(run: Run, view: View, axes: Axes) -> str:
     return "A joint edit in {family} against the sum of its parts, with {intervals}."
 
 
+@chart("checks", "effects", lambda run, view: view.has("effects", "first_order"), right=0.58)
 def first_order(run: Run, view: View, axes: Axes) -> str:
     if view.has("scan", "exact"):
         rows, key, label, which = view.rows("scan"), "exact", "Exact effect", "every layer"
