@@ -12,9 +12,11 @@ from pathlib import Path
 
 import pytest
 import submitit
+import torch
 from manual import PAGES, ROOT, blocks, page_name
 from one_node_slurm import one_node_slurm
 from tiny import save_tiny
+from transformers import AutoModelForCausalLM
 
 from sayso import cli
 from sayso.data.framings import read_framings
@@ -103,6 +105,15 @@ def public_sae(clone, monkeypatch):
     monkeypatch.setattr(SAE, "from_pretrained", from_pretrained)
 
 
+@pytest.fixture
+def lora(clone, stand_ins):
+    from peft import LoraConfig, get_peft_model
+
+    torch.manual_seed(0)
+    parent = AutoModelForCausalLM.from_pretrained(stand_ins["instruct"])
+    get_peft_model(parent, LoraConfig(target_modules=["v_proj"], init_lora_weights=False)).save_pretrained("my-lora")
+
+
 def run_command(words, monkeypatch):
     if words[0] == "pip":
         extras = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["optional-dependencies"]
@@ -140,7 +151,7 @@ def write_file(language, code):
 @pytest.mark.usefixtures("clone")
 def test_every_block_runs(page, stand_ins, monkeypatch, request):
     code_of_page = "".join(code for _, code in blocks(page))
-    for word, fixture in ("slurm", "slurm"), ("pretrained:", "public_sae"):
+    for word, fixture in ("slurm", "slurm"), ("pretrained:", "public_sae"), ("my-lora", "lora"):
         if word in code_of_page:
             request.getfixturevalue(fixture)
     if "runs/default" in code_of_page:
