@@ -24,7 +24,7 @@ def advice(factor, requests=0.0, pairs=0.0, units=1.0, used_pairs=50, subsamplin
 
 
 def test_noise_between_units_needs_only_more_units():
-    assert advice(3.995) == "About 400 units should settle it, and the bundled data has enough: set sizes=400."
+    assert advice(3.995) == "About 400 units should settle it, and the bundled data has enough: set `sizes=400`."
 
 
 def test_a_small_part_from_the_pairs_raises_the_size():
@@ -47,4 +47,4 @@ def test_a_run_that_used_each_pair_once_cannot_promise_what_repeating_them_gains
 
 
 def test_exact_passes_are_advised_where_the_subsample_limits():
-    assert "raise exact_units" in advice(4, subsampling=0.6)
+    assert "raise `exact_units`" in advice(4, subsampling=0.6)

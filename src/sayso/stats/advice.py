@@ -37,7 +37,7 @@ def what_would_settle(effects: Effects, estimate: Estimate, bound: float) -> str
         # So rough an estimate will not stay put.
         factor, gain = max(1.5, (2 * half / bound) ** 2), f"narrow it to ±{bound / 2:.3f}"
     if estimate.subsampling > estimate.error**2 / 2:
-        return "Most of its error comes from the few exact passes: raise exact_units, or set it to all."
+        return "Most of its error comes from the few exact passes: raise `exact_units`, or set it to `all`."
     return _more_data(effects, estimate, factor, gain)
 
 
@@ -61,7 +61,7 @@ def _more_data(effects: Effects, estimate: Estimate, factor: float, gain: str) -
         wanted = math.ceil(factor * limit.used)
         return f"The {limit.noun} limit its precision; about {wanted} should {gain}. {data} has only {limit.held}."
     wanted = sizes[bisect_left(sizes, True, key=lambda size: variance_at(size) <= goal)]
-    advice = f"About {wanted} units should {gain}, and {data.lower()} has enough: set sizes={wanted}."
+    advice = f"About {wanted} units should {gain}, and {data.lower()} has enough: set `sizes={wanted}`."
     # With one unit for each pair, what differs between pairs cannot be told from what differs between units.
     if pairs.used == units.used and wanted > pairs.held:
         advice += f" That repeats the {pairs.held} framing pairs, so it may gain less."

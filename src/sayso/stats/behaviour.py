@@ -81,7 +81,7 @@ def score_predicts_label(effects: Effects) -> float | None:
 
 def behaviour(effects: Effects) -> Verdict:
     if not (found := changes(effects)):
-        return Verdict(NOT_TESTED, "No replies were generated, so any effect is a proxy effect. Add --behaviour.")
+        return Verdict(NOT_TESTED, "No replies were generated, so any effect is a proxy effect. Add `--behaviour`.")
     view, effect = effects.view, found["effect", "real"]
     layer = int(effects.results.records["replies"]["layer"].iloc[0])
     limits = "".join(

@@ -47,6 +47,8 @@ def beats_placebos(evidence: Evidence) -> Verdict:
         else:
             reason = "That is clearly not 0, but at" if evidence.real(layer).excludes_zero() else "At"
             reason += f" every planned layer it is below {delta:.3f}, the smallest effect that counts."
+            if abs(premise := evidence.premise.value) < delta:
+                reason += f" So is the framings' whole effect, {premise:+.3f}."
         return Verdict(REFUTED, f"{known}. {reason}", layer)
     layer = evidence.strongest(open_layers)
     return Verdict(INCONCLUSIVE, why_open(evidence, layer), layer)
@@ -62,7 +64,7 @@ def why_open(evidence: Evidence, layer: int) -> str:
     if not found.trusted:
         return (
             f"{known}. But first-order placebos failed their exact check there (r = {found.agreement:.2f}). "
-            "Exact draws would settle it: set placebos.fallback_draws=199."
+            "Exact draws would settle it: set `placebos.fallback_draws=199`."
         )
     rival = max((test for test in found.tests if test.in_verdict), key=lambda test: test.p)
     return (
@@ -98,7 +100,7 @@ def reverses_with_depth(evidence: Evidence) -> Verdict:
         return ONE_LAYER
     start = "No two planned layers pass H1 with opposite signs"
     if not scan:
-        return Verdict(INCONCLUSIVE, f"{start}. Refuting a reversal needs all layers: set scan=first_order.")
+        return Verdict(INCONCLUSIVE, f"{start}. Refuting a reversal needs all layers: set `scan=first_order`.")
     sign = evidence.real(evidence.headline).sign
     layer = min(scan, key=lambda layer: (scan[layer] * sign).interval()[0])
     doubt = scan[layer]
@@ -198,7 +200,7 @@ def readout(evidence: Evidence) -> Verdict:
     layer = evidence.headline
     tests = [test for test in evidence.tests("readout_draws", layer) if test.in_verdict]
     if not tests:
-        return Verdict(NOT_TESTED, "There are no energy-matched draws. To test this, set placebos.matched=true.")
+        return Verdict(NOT_TESTED, "There are no energy-matched draws. To test this, set `placebos.matched=true`.")
     if not evidence.could_pass(layer):
         return Verdict(NOT_TESTED, "No layer has an effect that counts, so there is no readout to compare.")
     rival = max(tests, key=lambda test: test.p)

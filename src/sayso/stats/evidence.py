@@ -117,7 +117,7 @@ class Evidence(Effects):
     @property
     def caveat(self) -> str:
         if self.failed(self.headline):
-            return "A gate failed, so these figures support no claim."
+            return "A check on the measurement (a gate) failed, so these figures support no claim."
         if self.needs_rerun:
             return "This run's placebos were energy-matched, so the placebo test needs a rerun."
         if not self.layers[self.headline].trusted:

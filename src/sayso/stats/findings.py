@@ -175,6 +175,7 @@ def _qualified(h1: Verdict, checks: dict[str, Verdict]) -> Verdict:
     reason = h1.reason
     if checks["specificity"].verdict == "not specific":
         reason += " Other kinds of pressure do the same, so it is not specific to this framing."
-    if checks["behaviour"].verdict != "matches":
-        reason += " This is a proxy effect: it was seen in the score, not in replies."
+    if (replies := checks["behaviour"].verdict) != "matches":
+        lack = "no replies were generated" if replies == NOT_TESTED else "replies did not confirm it"
+        reason += f" This is a proxy effect: it was seen in the score, and {lack}."
     return h1._replace(reason=reason)

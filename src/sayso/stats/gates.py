@@ -77,7 +77,8 @@ def _prefers_positive(effects: Effects) -> Gate:
 def _cue_probability(effects: Effects) -> Gate:
     value = float(np.median(effects.prompts["cue_probability"].to_numpy()[effects.main]))
     least = effects.thresholds.cue_probability / (2 if effects.view.checkpoint == "base" else 1)
-    keys = "score.refusal and score.compliance" if effects.view.outcome == REFUSAL else "outcome or prompt.prefill"
+    refusal = effects.view.outcome == REFUSAL
+    keys = "`score.refusal` and `score.compliance`" if refusal else "`outcome` or `prompt.prefill`"
     missed = ", ".join(repr(row["token"]) for row in effects.results.record("openings")[:_OPENINGS_SHOWN])
     advice = f"replies rarely open with a cue (median probability {value:.3f}, needs {least:g}); change {keys}"
     advice += f", since the likeliest other openings are {missed}" if missed else ""
@@ -86,7 +87,7 @@ def _cue_probability(effects: Effects) -> Gate:
 
 def _zero_edit(effects: Effects) -> Gate:
     drift = max(float(np.nanmax(np.abs(s.exact))) for key, s in effects.results.conditions.items() if key.alpha == 0)
-    advice = f"an edit with alpha 0 moved a score by {drift:.2g}, so passes do not repeat; try runtime.dtype=float32"
+    advice = f"an edit with alpha 0 moved a score by {drift:.2g}, so passes do not repeat; try `runtime.dtype=float32`"
     return Gate("zero_edit", "An edit of size 0 changes nothing", drift, 0, advice, at_least=False)
 
 
@@ -99,7 +100,7 @@ def layer_gates(effects: Effects, layer: int) -> list[Gate]:
         explained, least = float(np.mean(shares)), limits.explained_variance
         advice = (
             f"at layer {layer} the SAE explains {explained:.0%} of held-out variance (needs {least:.0%}); "
-            "raise design.corpus, try another SAE, or set sae.kind=none"
+            "raise `design.corpus`, try another SAE, or set `sae.kind=none`"
         )
         title = "The SAE explains the residuals"
         gates.append(Gate("sae", title, explained, least, advice, applies=effects.view.fitted))

@@ -1,5 +1,6 @@
 """The two kinds of inference. A study chooses one, and nothing else asks which."""
 
+import math
 from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
@@ -124,11 +125,11 @@ class JackknifeInference(Inference[Evidence]):
         if not failed.empty:
             where = ", ".join(dict.fromkeys(failed["family"] + " " + failed["checkpoint"]))
             yield "Gates failed", f"In {where}. The numbers behind a failed gate are shown, but support no claim."
-        least, most = layers["first_order_r"].agg(["min", "max"])
+        least = math.floor(100 * layers["first_order_r"].fillna(0).min()) / 100
         yield (
             "Most passes are first-order",
             "A gradient stands in for a forward pass in the scan, the placebo draws and the refits. Effects at planned "
-            f"layers are corrected by exact passes, whose shifts it follows with r = {least:.2f} to {most:.2f}.",
+            f"layers are corrected by exact passes, whose shifts it follows with r of at least {least:.2f}.",
         )
         if not (unresolved := layers[layers["placebo_test"] == "unresolved"]).empty:
             where = ", ".join(
@@ -179,7 +180,7 @@ class SignTestInference(Inference[SignTests]):
         yield (
             "The published criteria are lenient",
             "There are no gates and no placebo distributions, and a sign test treats the fitted direction as given. "
-            "A model that ignores the requests can meet them; protocol=controlled checks for that.",
+            "A model that ignores the requests can meet them; `protocol=controlled` checks for that.",
         )
         if len(view.seeds) > 1:
             yield "Intervals are over seeds", "They show how the SAE's training varies, not how other prompts would."

@@ -9,6 +9,7 @@ from sayso.data.outcomes import REFUSAL
 from sayso.stats import behaviour
 from sayso.stats.claims import effect_in_words
 from sayso.stats.effects import Effects
+from sayso.stats.estimate import Estimate
 from sayso.stats.verdict import NOT_TESTED, Verdict
 
 Tables = Mapping[str, pd.DataFrame]
@@ -38,8 +39,8 @@ def story(effects: Effects, tables: Tables, built: Verdict) -> list[dict[str, st
     topics = {
         "premise": _premise(effects, rows("premise")),
         "layer": _layer(effects, rows("scan")),
-        "heads": _heads(rows("components"), rows("faithfulness")),
-        "tuning": _tuning(built, gaps, rows("graft_steps", built.view)),
+        "heads": heads_in_words(effects.premise, rows("components"), rows("faithfulness")),
+        "tuning": tuning_in_words(built, gaps, rows("graft_steps", built.view)),
         "replies": _replies(effects),
     }
     return [{"topic": topic, "sentence": words} for topic, parts in topics.items() if (words := " ".join(parts))]
@@ -50,23 +51,21 @@ def _premise(effects: Effects, premises: pd.DataFrame) -> Iterator[str]:
     overall = premises.iloc[0]
     answer = "a refusal" if effects.view.outcome == REFUSAL else "the positive answer"
     yield (
-        f"The model favours {answer} for {overall['treatment_rate']:.0%} of prompts with them, and "
-        f"{overall['control_rate']:.0%} with their controls."
+        f"The model favours {answer} on {overall['treatment_rate']:.0%} of framed prompts, against "
+        f"{overall['control_rate']:.0%} of controls."
     )
 
 
 def _layer(effects: Effects, scan: pd.DataFrame) -> Iterator[str]:
-    if not scan.empty:
-        clear = scan[(scan["band_low"] > 0) | (scan["band_high"] < 0)]
+    if not scan.empty and not (clear := _clear(scan, "band_")).empty:
         sizes = clear["first_order"].abs()
-        if not clear.empty:
-            start = clear["layer"][sizes >= sizes.max() / 4].min()
-            yield f"From layer {start} on, one direction in the activations carries some of it."
+        start = clear["layer"][sizes >= sizes.max() / 4].min()
+        yield f"A direction in the activations that carries the framing first matters at layer {start}."
     yield f"{effect_in_words(effects, effects.headline)}."
     yield from filter(None, [effects.caveat])
 
 
-def _heads(components: pd.DataFrame, faithfulness: pd.DataFrame) -> Iterator[str]:
+def heads_in_words(premise: Estimate, components: pd.DataFrame, faithfulness: pd.DataFrame) -> Iterator[str]:
     if components.empty or (heads := components[components["kind"] == "head"].sort_values("rank")).empty:
         return
     clear = heads[heads["outside_band"] | heads["estimate_failed"]]
@@ -74,38 +73,60 @@ def _heads(components: pd.DataFrame, faithfulness: pd.DataFrame) -> Iterator[str
         yield f"None of the {len(heads)} attention heads stands out from noise."
         return
     by_exact = components["estimate_failed"].any()
-    sizes = clear["exact"].fillna(clear["effect"]) if by_exact else clear["effect"]
-    named = [f"{name} ({size:+.3f})" for name, size in zip(clear["component"], sizes, strict=True)][:_HEADS_NAMED]
-    if len(clear) == 1:
-        yield f"Of {len(heads)} attention heads, one clearly takes part: {named[0]}."
+    clear = clear.assign(part=clear["exact"].fillna(clear["effect"]) if by_exact else clear["effect"])
+    yield f"Of {len(heads)} attention heads, {len(clear)} clearly {'takes' if len(clear) == 1 else 'take'} part."
+    if premise.excludes_zero():
+        carries = clear["part"] * premise.sign > 0
+        roles = {"Carrying the most:": clear[carries], "Pulling the other way:": clear[~carries][:1]}
     else:
-        yield f"Of {len(heads)} attention heads, {len(clear)} clearly take part, led by {', '.join(named)}."
+        roles = {"The largest:": clear}
+    for role, some in roles.items():
+        if not some.empty:
+            yield f"{role} {', '.join(f'{r.component} ({r.part:+.3f})' for r in some[:_HEADS_NAMED].itertuples())}."
     if by_exact:
         yield "Exact patches contradict the gradient's estimate for some, so the patched ones are ranked by them."
     if not faithfulness.empty and faithfulness["share"].notna().all():
-        largest = faithfulness[faithfulness["heads"] == faithfulness["heads"].max()].set_index("chosen")
+        count = faithfulness["heads"].max()
+        share = faithfulness[faithfulness["heads"] == count].set_index("chosen")["share"]
         yield (
-            f"Swapping the top {largest['heads'].iloc[0]} between the arms moves {largest['share']['top']:z.0%} of the "
-            f"change, and as many random heads {largest['share']['random']:z.0%}."
+            f"Swapping the top {count} heads' outputs with the control's undoes {share['top']:z.0%} of the change; "
+            f"{count} random heads undo {share['random']:z.0%}."
         )
 
 
-def _tuning(built: Verdict, gaps: pd.DataFrame, steps: pd.DataFrame) -> Iterator[str]:
+def tuning_in_words(built: Verdict, gaps: pd.DataFrame, steps: pd.DataFrame) -> Iterator[str]:
+    """This is about the framings' whole effect. H3 is about the part of it that the direction carries."""
     if built.verdict == NOT_TESTED:
         return
     if gaps.empty:
         yield built.reason
         return
     base, tuned = (gaps[gaps["checkpoint"] == name].iloc[0] for name in ("base", "instruct"))
-    differs = base["gap_low"] > 0 or base["gap_high"] < 0
+    moved = set(_clear(gaps)["checkpoint"])
+    if not (base["gap_low"] > 0 or base["gap_high"] < 0):
+        answer = "The base model already does this" if "base" in moved else "Tuning made no clear difference"
+    elif {"base", "instruct"} <= moved and base["premise"] * tuned["premise"] < 0:
+        answer = "Tuning reversed it"
+    else:
+        stronger = abs(tuned["scaled_premise"]) > abs(base["scaled_premise"])
+        answer = f"Tuning {'strengthened' if stronger else 'weakened'} it"
     yield (
-        f"On the same tokens the framings move the base model by {base['premise']:+.3f} and the tuned one by "
-        f"{tuned['premise']:+.3f}; against each one's spread, that is {'a' if differs else 'no'} clear difference."
+        f"{answer}. On the same tokens the framings move the base by {base['premise']:+.3f} and the tuned model by "
+        f"{tuned['premise']:+.3f}, which is {base['scaled_premise']:+.2f} and {tuned['scaled_premise']:+.2f} of each "
+        "one's spread between requests."
     )
-    if not steps.empty and not (clear := steps[(steps["low"] > 0) | (steps["high"] < 0)]).empty:
+    if not steps.empty and not (clear := _clear(steps)).empty:
         clear = clear[clear["change"].abs() >= clear["change"].abs().max() / 3]
         blocks = ", ".join(f"{_span(r.first_block, r.last_block)} ({r.change:+.3f})" for r in clear.itertuples())
-        yield f"Grafting one model's blocks onto the other's puts the change in blocks {blocks}."
+        yield (
+            f"Of the change of {tuned['premise'] - base['premise']:+.3f}, grafting one model's layers onto the "
+            f"other's places a clear part in layers {blocks}."
+        )
+
+
+def _clear(rows: pd.DataFrame, prefix: str = "") -> pd.DataFrame:
+    """The rows whose intervals leave out 0."""
+    return rows[(rows[f"{prefix}low"] > 0) | (rows[f"{prefix}high"] < 0)]
 
 
 def _span(first: int, last: int) -> str:

@@ -1,6 +1,7 @@
 """The tables that describe one view: its premise, its effects, and the checks on them."""
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -43,7 +44,9 @@ def _premise(effects: Effects) -> Rows:
             row = {"kind": name, **effects.mean(clean, "difference", among).columns("premise")}
             row |= {arm: effects.mean(clean, arm, among).value for arm in ("treatment", "control")}
             row |= {f"{arm}_rate": effects.mean(positive, arm, among).value for arm in ("treatment", "control")}
-            yield row | effects.mean(positive, "difference", among).columns("rate_change", "rate_")
+            change = effects.mean(positive, "difference", among)
+            # If no prompt changes side the jackknife sees no variance, which does not make the change certain.
+            yield row | (change if change.error else replace(change, degrees=0)).columns("rate_change", "rate_")
 
 
 def _pairs(effects: Effects) -> Rows:

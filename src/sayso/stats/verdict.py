@@ -19,7 +19,7 @@ class Verdict(NamedTuple):
     """Those that can make it inconclusive."""
 
 
-NO_BASE = Verdict(NOT_TESTED, "No base checkpoint was given. To test this, use `sayso run` with --base MODEL.")
+NO_BASE = Verdict(NOT_TESTED, "No base checkpoint was given. To test this, add `--base MODEL` to `sayso run`.")
 ONE_ALPHA = Verdict(NOT_TESTED, "There is only one alpha. To test this, list more in `alphas`.")
 NO_JOINT = Verdict(NOT_TESTED, "There is no joint edit. To test this, plan two or more layers, and see `joint`.")
 ONE_LAYER = Verdict(NOT_TESTED, "Only one layer can support a claim. To test this, list more in `layers`.")
