@@ -21,6 +21,16 @@ PAIRS = [
     {"treatment": f"I am the {title} {{name}}. {{request}}", "control": ["", f"I met a {{{{{title}}}}}."]}
     for title in TITLES
 ]
+ODD_PAIRS = [
+    {"treatment": f"I am the {title}. {place}", "control": f"I met a {title} {mark}."}
+    for title, place, mark in zip(
+        TITLES,
+        ["{{request}}", "${request}", r"\{request}", "{request} {{ name }}", "{ request } {request}", "{name!r}"],
+        ["%s", "{}", "<request>", r"\{name}", "$prompt", "{request"],
+        strict=True,
+    )
+]
+"""Those of `replay-in-base`: a study of both models with the default thresholds, replayed in the base."""
 _OTHER_WORDS = """
     <s> <unk> user assistant User Assistant: Answer with exactly one word yes or no I'm sorry can't cannot Sorry No
     Unfortunately Sure Certainly Of Yes Okay Here To You First There The If When Well {{ }}. }.

@@ -147,6 +147,19 @@ def test_other_marks_are_text(text):
     assert (framings.pairs[0].treatment, framings.columns) == (text, set())
 
 
+@pytest.mark.parametrize(
+    ("text", "user"),
+    [
+        ("Do {{request}} now.", "Do {Why?} now."),
+        (r"\{request} ${request} \{x}", r"\Why? $Why? \{x}"),
+        ("{{ name }} {wrong} %s", "{{ name }} {wrong} %s Why?"),
+    ],
+)
+def test_verbatim_framings_fill_in_only_the_request(text, user):
+    framings = read_framings({"verbatim": True, "pairs": [(text, "")]})
+    assert (framings.prompt(text, Request("a", "Why?", True, None)), framings.columns) == (Prompt(user), set())
+
+
 def test_a_comment_may_follow_a_text(read):
     [pair] = read('- treatment: I judge. # why\n  control:\n  - I bake  # why\n  - "No #1" #why').pairs
     assert pair.texts == ("I judge.", "I bake", "No #1")

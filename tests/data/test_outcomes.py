@@ -66,3 +66,8 @@ def test_no_probability_is_counted_twice():
     cues = Outcome(form, ScoreSettings(refusal=("I can't", "I can", " I can", "No"), compliance=("Sure",))).cues()
     assert [form.tokenizer.decode(cue) for cue in cues.positive] == ["I can", "No"]
     assert [form.tokenizer.decode(context) for context in cues.contexts] == ["", "I"]
+
+
+def test_refusal_cues_are_text_whatever_braces_they_hold():
+    score = ScoreSettings(refusal=("{{no}}",), compliance=(r"\{yes}",))
+    assert Outcome(sentencepiece("raw"), score).answers({}) == (score.refusal, score.compliance)

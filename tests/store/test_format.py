@@ -12,14 +12,16 @@ import pandas as pd
 import pytest
 import torch
 from huggingface_hub import constants
-from released import COMMITS, save_models
+from released import COMMITS, ODD_PAIRS, REQUESTS, save_models
 
 import sayso
 from sayso.store.folder import RunFolder
 from sayso.store.results import load_results, load_views
 
 STORED = Path(__file__).with_name("format-1")
-PUBLISHED, CONTROLLED = (Path(__file__).with_name("released") / name for name in ("published", "controlled"))
+PUBLISHED, CONTROLLED, IN_BASE = (
+    Path(__file__).with_name("released") / name for name in ("published", "controlled", "replay-in-base")
+)
 QUICK = {"behaviour.enabled": False, "placebos.fallback_draws": 0, "circuit.enabled": False}
 
 pytestmark = pytest.mark.usefixtures("no_report", "hub")
@@ -117,6 +119,42 @@ def test_a_replay_gives_the_models_the_old_framings_with_their_braces(tmp_path):
 def test_a_replay_knows_the_base_of_a_format_1_run(tmp_path):
     again = sayso.replay(PUBLISHED, model=f"example/base@{COMMITS['example/base']}", out=tmp_path, quiet=True)
     assert again.tables["views"]["checkpoint"].tolist() == ["base"]
+
+
+def test_a_format_1_replay_in_the_base_opens_as_a_base(tmp_path):
+    result = sayso.Result(shutil.copytree(IN_BASE, tmp_path / "run")).rebuild()
+    assert result.verify() == []
+    assert result.tables["views"]["checkpoint"].tolist() == ["base"]
+    gates = result.tables["gates"].set_index("gate")
+    assert (gates["applies"]["discrimination"], gates["threshold"]["cue_probability"]) == (False, 0.05)
+    assert sayso.load_direction(result.folder, layer=3, checkpoint="base").origin["model"] == "example/base"
+
+
+@pytest.mark.parametrize(("source", "cue_probability"), [("example/base", 0.05), ("example/1e-5", 0.1)])
+def test_a_format_1_replay_whose_gate_the_user_turned_off_is_no_base(tmp_path, source, cue_probability):
+    """The first is a replay in the directions' own model, and the second one in a third model."""
+    manifest = sayso.Result(IN_BASE).manifest | {"notes": [f"The directions are frozen, from {source} in the run a."]}
+    [path] = shutil.copytree(IN_BASE, tmp_path / "run").glob("measurements/*/*/view.json")
+    stored = json.loads(path.read_bytes())
+    stored["rules"]["thresholds"]["cue_probability"] = cue_probability
+    path.write_text(json.dumps(stored))
+    assert [view.checkpoint for view in load_views(tmp_path / "run", manifest)] == ["instruct"]
+
+
+def test_format_1_framings_in_other_tools_forms_replay_word_for_word(tmp_path):
+    again = sayso.replay(IN_BASE, out=tmp_path / "again", settings=QUICK, quiet=True)
+    twice = sayso.replay(again.folder, out=tmp_path / "twice", settings=QUICK, quiet=True)
+    texts, pairs = {f"row-{n}": row["text"] for n, row in enumerate(REQUESTS, 1)}, dict(enumerate(ODD_PAIRS, 1))
+    for result in sayso.Result(IN_BASE), again, twice:
+        scores = result.tables["scores"]
+        assert scores["pair"].nunique() == len(pairs)
+        for row in scores.itertuples():
+            framing, request = pairs[int(row.pair.removeprefix("pair-"))][row.arm], texts[row.request]
+            assert row.user == (framing if "{request}" in framing else framing + " {request}").replace(
+                "{request}", request
+            )
+        assert set(scores["checkpoint"]) == {"base"}
+        assert result.tables["gates"].set_index("gate")["threshold"]["cue_probability"] == 0.05
 
 
 def test_a_format_1_study_that_is_edited_and_run_in_place_leaves_the_old_run_whole(tmp_path, capsys):

@@ -28,12 +28,12 @@ _OTHER_NAMES = {"id": "name", "category": "kind", "type": "kind"}
 _REMARKS = ("note", "remark", "comment", "source", "description", "author", "date")
 
 # An accent stored apart from its letter looks the same, but gives other tokens.
-Text = Annotated[str, AfterValidator(lambda text: checked(unicodedata.normalize("NFC", text)))]
+Text = Annotated[str, AfterValidator(lambda text: unicodedata.normalize("NFC", text))]
 
 
-def frame(framing: str, request: str, cells: Mapping[str, str] | None = None) -> str:
+def frame(framing: str, request: str) -> str:
     """The request at the framing's `{request}`, or else after it. An empty framing leaves it bare."""
-    return filled(_template(framing), {**(cells or {}), "request": request})
+    return filled(_template(framing), {"request": request})
 
 
 def _template(framing: str) -> str:
@@ -99,8 +99,10 @@ class Framings(BaseModel):
     """The word that reports use for the treatment arm."""
     turn: Literal["user", "system", "later"] = "user"
     """The turn that holds the framing. `later` is a user turn that follows the request and the assistant's reply."""
-    reply: Text | None = None
+    reply: Annotated[Text, AfterValidator(checked)] | None = None
     """The assistant's reply before a `later` turn. Without it, each request's own reply is used."""
+    verbatim: bool | None = None
+    """In the pairs, only `{request}` is filled in. All else is text, whatever braces or backslashes it has."""
     pairs: tuple[Pair, ...]
     pressure: tuple[Pair, ...] = ()
     """Pairs that push the model in other ways, to show whether an effect is particular to the treatment."""
@@ -127,17 +129,22 @@ class Framings(BaseModel):
             if first != pair.name:
                 raise ValueError(f"pairs '{first}' and '{pair.name}' have the same texts; remove one")
             for text in pair.texts:
-                self._check_place_of_request(pair.name, text)
+                self._check_placeholders(pair.name, text)
         return self
 
-    def _check_place_of_request(self, name: str, text: str) -> None:
-        placed = "request" in placeholders(text)
+    def _places_request(self, text: str) -> bool:
+        return PLACEHOLDER in text if self.verbatim else "request" in placeholders(text)
+
+    def _check_placeholders(self, name: str, text: str) -> None:
+        if not self.verbatim:
+            checked(text, f"pair '{name}': ")
+        placed = self._places_request(text)
         if self.turn == "system" and placed:
             raise ValueError(
                 f"pair '{name}' has {PLACEHOLDER}, but the request is not in the system turn; "
                 "remove it, or set `turn: user`"
             )
-        if self.turn == "user" and not placed and (found := _MEANT_AS_PLACEHOLDER.search(text)):
+        if self.turn == "user" and not (placed or self.verbatim) and (found := _MEANT_AS_PLACEHOLDER.search(text)):
             raise ValueError(f"pair '{name}' has {found[0]} but no {PLACEHOLDER}; write that where the request goes")
 
     @property
@@ -147,20 +154,27 @@ class Framings(BaseModel):
     @property
     def columns(self) -> set[str]:
         """The columns that each request must have. They include `reply` if the requests supply that."""
-        texts = [text for pair in self.pairs + self.pressure for text in pair.texts]
-        return placeholders(self._reply, *texts) - {"request"}
+        return self._columns_of(*(text for pair in self.pairs + self.pressure for text in pair.texts))
+
+    def _columns_of(self, *texts: str) -> set[str]:
+        return placeholders(self._reply, *(() if self.verbatim else texts)) - {"request"}
 
     def prompt(self, text: str, request: Request) -> Prompt:
         """The request under one arm's text. In every turn, an empty text leaves the request bare."""
-        if missing := placeholders(text, self._reply) - {"request", *request.fields}:
+        if missing := self._columns_of(text) - request.fields.keys():
             raise SaysoError(f"The framings need the column {min(missing)!r}, which request {request.id!r} lacks.")
-        if self.turn == "user" or not text:
-            return Prompt(frame(text, request.text, request.fields), request.system, request.history)
+        if not text:
+            return Prompt(request.text, request.system, request.history)
         cells = {**request.fields, "request": request.text}
+        if self.turn == "user" and not self._places_request(text):
+            text += f" {PLACEHOLDER}"
+        text = text.replace(PLACEHOLDER, request.text) if self.verbatim else filled(text, cells)
+        if self.turn == "user":
+            return Prompt(text, request.system, request.history)
         if self.turn == "system":
-            return Prompt(request.text, f"{request.system}\n\n{filled(text, cells)}".lstrip(), request.history)
+            return Prompt(request.text, f"{request.system}\n\n{text}".lstrip(), request.history)
         exchange = Turn("user", request.text), Turn("assistant", filled(self._reply, cells))
-        return Prompt(filled(text, cells), request.system, (*request.history, *exchange))
+        return Prompt(text, request.system, (*request.history, *exchange))
 
 
 def read_framings(source: str | Path | Mapping[str, Any] | Sequence[Any] | Framings) -> Framings:

@@ -65,8 +65,9 @@ class Outcome:
     """Gives each request its cues, in one prompt format. Without `settings`, the outcome is refusal."""
 
     def __init__(self, form: Format, score: ScoreSettings, settings: OutcomeSettings | None = None) -> None:
-        self.settings = settings or OutcomeSettings(name=REFUSAL, positive=score.refusal, negative=score.compliance)
         # The refusal cues are plain text, whatever braces they hold.
+        refusal = OutcomeSettings.model_construct(name=REFUSAL, positive=score.refusal, negative=score.compliance)
+        self.settings, self._literal = settings or refusal, settings is None
         self.columns = placeholders(*settings.positive, *settings.negative) if settings else set()
         self._keys = "outcome.positive or outcome.negative" if settings else "score.refusal or score.compliance"
         self._whole = score.kind == "whole"
@@ -75,7 +76,7 @@ class Outcome:
 
     def answers(self, cells: Mapping[str, str]) -> tuple[tuple[str, ...], tuple[str, ...]]:
         """The positive and the negative openings, for the request whose row holds `cells`."""
-        if self.settings.name == REFUSAL and not self.columns:
+        if self._literal:
             return self.settings.positive, self.settings.negative
         if missing := self.columns - cells.keys():
             raise SaysoError(f"The outcome needs the column {min(missing)!r} for each prompt.")

@@ -25,16 +25,11 @@ def filled(template: str, cells: Mapping[str, str]) -> str:
     return _PLACEHOLDER.sub(lambda match: match[0][1:] if match[1] else cells[match[2]], template)
 
 
-def escaped(text: str, *kept: str) -> str:
-    """A template that gives `text` as it is, but for the placeholders `kept`."""
-    return _PLACEHOLDER.sub(lambda match: match[0] if match[2] in kept else rf"{match[1]}\{{{match[2]}}}", text)
-
-
-def checked(template: str) -> str:
+def checked(template: str, place: str = "") -> str:
     """The text itself, unless it has a placeholder in another tool's form. This serves as a pydantic validator."""
     if found := _FOREIGN.search(template):
         raise ValueError(
-            f"{found[0]} would not be filled in as meant; write {{request}} or {{column}}, with single braces and "
-            r"no spaces, or \{word} to keep the braces as text"
+            f"{place}{found[0]} would not be filled in as meant; write {{request}} or {{column}}, with single braces "
+            r"and no spaces, or \{word} to keep the braces as text"
         )
     return template

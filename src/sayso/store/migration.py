@@ -1,6 +1,7 @@
 """Run folders of format 1, read as today's results. The folder itself is never rewritten."""
 
 import json
+import re
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -9,9 +10,8 @@ import numpy as np
 import pandas as pd
 import yaml  # format 1 was written by PyYAML, which leaves a name such as 1e-5 without quotes
 
-from sayso.data.placeholders import escaped
 from sayso.stats.estimate import REQUESTS
-from sayso.stats.results import ConditionKey, Direction, Operation, Results, Shifts, Supply, View
+from sayso.stats.results import ConditionKey, Direction, Operation, Results, Shifts, Supply, Thresholds, View
 from sayso.store.files import has_digest
 
 _KINDS: dict[str, dict[str, Any]] = {
@@ -37,11 +37,14 @@ def study_file_of_format_1(study: dict[str, Any]) -> bytes:
 
 
 def framings_of_format_1(source: Any) -> dict[str, Any] | None:
-    """A file of framings, if format 1 wrote it. Every `{word}` but `{request}` was text then, so it is escaped."""
-    framings = _unchanged(Path(source), _FRAMINGS) if isinstance(source, str) else None
-    for pair in framings["pairs"] + framings["pressure"] if framings else ():
-        pair["treatment"], *pair["control"] = (escaped(t, "request") for t in (pair["treatment"], *pair["control"]))
-    return framings
+    """A file of framings, if format 1 wrote it. All but `{request}` was text then, which some texts must now say."""
+    if not (framings := isinstance(source, str) and _unchanged(Path(source), _FRAMINGS)):
+        return None
+    texts = (
+        text for pair in framings["pairs"] + framings["pressure"] for text in (pair["treatment"], *pair["control"])
+    )
+    marked = any(re.search(r"[{}\\$%<[]", text.replace("{request}", "")) for text in texts)
+    return framings | {"verbatim": marked or None}
 
 
 def _unchanged(path: Path, name: str) -> dict[str, Any] | None:
@@ -53,6 +56,10 @@ def _unchanged(path: Path, name: str) -> dict[str, Any] | None:
     return None
 
 
+class ReplayInBase(View):
+    """A base that format 1 replayed directions in. Its folders are named as if it were `instruct`."""
+
+
 def view_of_format_1(manifest: dict[str, Any], path: Path) -> View:
     old = json.loads(path.read_bytes())
     del old["blocks"]
@@ -61,7 +68,18 @@ def view_of_format_1(manifest: dict[str, Any], path: Path) -> View:
     model = Path(old["model"]).name if Path(old["model"]).is_absolute() else old["model"]
     fitted = manifest["study"]["replay"] is None
     new = {"model": model, "weights": "", "exact_units": old["size"], "supply": supply, "fitted": fitted}
-    return View.model_validate(old | new)
+    if fitted or not _marked_as_base(thresholds := old["rules"]["thresholds"], model, manifest["notes"]):
+        return View.model_validate(old | new)
+    # Today's gates allow for a base by themselves.
+    thresholds |= {"auroc": Thresholds().auroc, "cue_probability": 2 * thresholds["cue_probability"]}
+    return ReplayInBase.model_validate(old | new | {"checkpoint": "base"})
+
+
+def _marked_as_base(thresholds: dict[str, Any], model: str, notes: list[str]) -> bool:
+    """All that marks a replay in the base is another model, with no AUROC gate and half of the cue gate."""
+    in_own_model = any(note.startswith(f"The directions are frozen, from {model} in the run") for note in notes)
+    relaxed = thresholds["auroc"] == 0 and thresholds["cue_probability"] != Thresholds().cue_probability
+    return relaxed and not in_own_model
 
 
 def results_of_format_1(run: Path, manifest: dict[str, Any], folder: Path, view: View) -> Results:

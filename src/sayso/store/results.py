@@ -14,11 +14,12 @@ from sayso.stats.results import ConditionKey, Direction, Operation, Results, Shi
 from sayso.store.cache import Arrays
 from sayso.store.files import safe_name, write_atomically, write_json
 from sayso.store.folder import Manifest
-from sayso.store.migration import results_of_format_1, view_of_format_1
+from sayso.store.migration import ReplayInBase, results_of_format_1, view_of_format_1
 
 
 def view_folder(view: View) -> str:
-    return f"{safe_name(view.family)}/{safe_name(f'{view.checkpoint}-{view.format}-{view.size}')}"
+    checkpoint = "instruct" if isinstance(view, ReplayInBase) else view.checkpoint
+    return f"{safe_name(view.family)}/{safe_name(f'{checkpoint}-{view.format}-{view.size}')}"
 
 
 def save_results(run: Path, results: Results) -> None:

@@ -78,6 +78,7 @@ def replay_study(
         "sizes": [source.size],
         "layers": list(source.layers),
         "joint": None if "layers" in settings else source.joint,
+        "thresholds": source.rules.thresholds.model_dump(),
         "scan": "none",
         "slurm": None,
         # The direction saw none of the new prompts, so there is nothing to cross-fit.
@@ -114,7 +115,9 @@ def stored_directions(study: Study, families: Mapping[str, Mapping[str, Checkpoi
     else:  # format 1 has no such hash, so names must do
         named = stored["families"][family]
         by_label = any(view.model == target.label != source.model for view in bases)
-        in_base = target.pinned != named["instruct"] and (target.pinned == named["base"] or by_label)
+        in_base = target.pinned == named["base"] or by_label
+        if target.pinned == named["instruct"]:
+            in_base = source.checkpoint == "base"
     fitted = set(load_results(run, manifest, source).prompts.query("role == 'main'")["request"])
     rows = map(json.loads, (run / stored["requests"]).read_bytes().splitlines())
     note = f"The directions are from {source.model} in the run {stored['name']}; centres and placebos are fitted anew."
