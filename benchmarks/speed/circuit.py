@@ -1,5 +1,6 @@
 """Each component's part in a contrast: first-order estimates, and an exact patch of every head."""
 
+import math
 from collections.abc import Callable
 from functools import partial
 
@@ -46,7 +47,8 @@ def estimates(subject: Subject, race: Race) -> None:
 
     print(f"\nEstimates for {len(subject.components)} components, on {count} pairs")
     forwards = installed(subject.model)
-    size = best_batch(race, sizes, partial(peers.trace, subject, forwards[HOOKS], both[: sizes[-1]], points))
+    trial = partial(peers.trace, subject, forwards[HOOKS], both[: math.lcm(*sizes)], points)
+    size = best_batch(race, sizes, lambda size: trial(size)[1][points[0]].cpu())
     traces = {name: partial(peers.trace, subject, forward, both, points, size) for name, forward in forwards.items()}
     if LENS in forwards:
         traces["TransformerLens's caches"] = partial(peers.trace_as_lens_does, subject, both, points)
@@ -76,5 +78,5 @@ def patches(subject: Subject, race: Race) -> None:
 def _pairs(subject: Subject, requests: int) -> tuple[list[str], list[str], tuple[int, ...]]:
     """The two arms, and batch sizes for the peers to try."""
     on_gpu = subject.network.device.type == "cuda"
-    framings, requests, sizes = (7, 5 * requests, (105, 210)) if on_gpu else (4, requests, (6, 12))
+    framings, requests, sizes = (7, 5 * requests, (70, 105, 140)) if on_gpu else (4, requests, (6, 12))
     return prompts_for(framings, requests), prompts_for(framings, requests, control=True), sizes

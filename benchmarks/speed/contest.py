@@ -34,7 +34,7 @@ def contest(subject: Subject, race: Race, sides: dict[str, Callable[[], Tensor]]
 
 
 def best_batch(race: Race, sizes: tuple[int, ...], work: Callable[[int], Any]) -> int:
-    seconds, _ = race._replace(rounds=1)({str(size): partial(work, size) for size in sizes})
+    seconds, _ = race({str(size): partial(work, size) for size in sizes})
     return int(min(seconds, key=seconds.__getitem__))
 
 

@@ -11,6 +11,7 @@ from tiny import tiny_model, tiny_tokenizer
 from sayso.data.formats import Format, Prompt, PromptSettings
 from sayso.data.outcomes import Outcome, Row, ScoreSettings
 from sayso.engine.edits import Addition, Patch, Projection, as_condition
+from sayso.engine.passes import Engine
 from sayso.engine.points import Point
 from sayso.engine.subject import Subject
 
@@ -38,7 +39,10 @@ def varied_model(family="llama", **config):
 
 def subject_of(model, cues=CUES, form="chat", budget=None, outcome=None, remember=False):
     form = Format(tiny_tokenizer(), PromptSettings(format=form))
-    return Subject(model, form, Outcome(form, cues, outcome), {"model": "tiny"}, budget, remember)
+    subject = Subject(model, form, Outcome(form, cues, outcome), {"model": "tiny"}, budget)
+    if remember:
+        subject.engine = Engine(subject.network, form.tail_length, budget, remember=True)
+    return subject
 
 
 def tokens_of(subject, prompts=PROMPTS):

@@ -69,6 +69,20 @@ def test_a_subspace_is_removed_whatever_spans_it(seed, rank):
     assert_near(edit.apply(hidden, SITES), hidden - hidden @ basis.T @ basis)
 
 
+def test_a_subspace_is_inverted_once_unless_it_is_changed_or_trained(monkeypatch):
+    hidden, edit, calls, pinv = noise(ROWS, LENGTH, WIDTH), Projection(noise(2, WIDTH), 0), [], torch.linalg.pinv
+    monkeypatch.setattr(torch.linalg, "pinv", lambda matrix: calls.append(matrix) or pinv(matrix))
+    for rows in ([0, 1], [2, 3]):
+        edit.select(rows).apply(hidden, SITES)
+    assert len(calls) == 1
+
+    edit.direction.copy_(noise(2, WIDTH, seed=1))
+    assert torch.equal(edit.apply(hidden, SITES), Projection(noise(2, WIDTH, seed=1), 0).apply(hidden, SITES))
+    trained = noise(2, WIDTH).requires_grad_()
+    losses = Projection(trained, 0).apply(hidden, SITES).sum(), (hidden - hidden @ pinv(trained) @ trained).sum()
+    assert_near(*(torch.autograd.grad(loss, trained)[0] for loss in losses))
+
+
 def test_half_precision_is_projected_in_float32():
     hidden, edit = (100 + noise(ROWS, LENGTH, WIDTH)).bfloat16(), Projection(noise(WIDTH), 0)
     assert torch.equal(edit.apply(hidden, SITES), edit.apply(hidden.float(), SITES).bfloat16())

@@ -63,7 +63,7 @@ def test_a_capture_keeps_units_together_and_gives_a_sweeps_scores(family):
     subject = subject_of(varied_model(family), budget=60)
     rows, units, edit = rows_of(subject), [0, 1, 2, 0, 1, 2], Addition(noise(32), Point(0, "mlp"))
     sweep, oracle = subject.engine.sweep(rows, [(edit,)]), Oracle(subject)
-    chunks = list(subject.engine.capture(rows, [Point(2)], gradients=True, edits=[edit], together=units))
+    chunks = list(subject.engine.capture(rows, [Point(2)], gradients=True, edits=(edit,), together=units))
     assert sorted(sorted(chunk.rows) for chunk in chunks) == [[0, 3], [1, 4], [2, 5]]
     for chunk in chunks:
         assert_near(chunk.score, sweep.score[0, chunk.rows])

@@ -43,7 +43,8 @@ class Tiles:
         tile, key = np.divmod(np.flatnonzero(needed), len(keys))
         sizes = np.bincount(tile)
         real = np.arange(sizes.max()) < sizes[:, None]
-        chosen = np.zeros(real.shape, dtype=np.int64)
+        # Padding is spread over the keys, because a GPU adds up the gradients of a repeated key one after another.
+        chosen = np.arange(real.size).reshape(real.shape) % len(keys)
         chosen[real] = key
         self.columns = torch.from_numpy(columns[chosen].ravel())
         self.key_positions = torch.from_numpy(tree.position[keys[chosen]])

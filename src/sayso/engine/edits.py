@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, ClassVar, Literal, NamedTuple, Protocol
 
 import torch
@@ -22,6 +23,12 @@ class Sites(NamedTuple):
     """[rows, tail length]: the index of each tail token. A prompt may have several rows, or none."""
     place: Tensor = torch.empty(0)
     """[tokens]: each token's index among its prompt's tokens followed by its cue branches, or -1 for padding."""
+    in_order: bool = False
+    """The rows of `tail` are the prompts, each once and in order."""
+
+    def tail_owners(self, device: torch.device) -> Tensor | slice:
+        """Indexes the prompt of each row of `tail`. A slice spares a gather, and a scatter in the backward pass."""
+        return slice(None) if self.in_order else self.owner.to(device)[self.tail[:, 0].to(device)]
 
 
 class Action(Protocol):
@@ -88,6 +95,8 @@ class Projection:
 
     def select(self, prompts: Sequence[int]) -> "Projection":
         """The same edit for some of the prompts."""
+        if self.fold is None and self.amount is None:
+            return self
         rows = list(prompts)
         return replace(
             self,
@@ -102,7 +111,14 @@ class Projection:
     def _spans_subspace(self) -> bool:
         return self.fold is None and self.direction.dim() == 2
 
-    def _project(self, r: Tensor, prompts: Tensor) -> Tensor:
+    @cached_property
+    def _inverse(self) -> tuple[Tensor, Tensor]:
+        """The directions as they now are, and their pseudo-inverse, for which they need not be independent."""
+        with torch.inference_mode(False):
+            directions = self.direction.detach().clone()
+            return directions, torch.linalg.pinv(directions)
+
+    def _project(self, r: Tensor, prompts: Tensor | slice) -> Tensor:
         def for_rows(vectors: Tensor) -> Tensor:
             """Only vectors with three dimensions differ by fold."""
             vectors = vectors.to(r.device)
@@ -113,8 +129,10 @@ class Projection:
         along = self.direction if self.along is None else self.along
         centred = r if self.centre is None else r - for_rows(self.centre)
         if self._spans_subspace:
-            # The pseudo-inverse gives coordinates even in directions that are not orthogonal, or not independent.
-            return r - self.alpha * (centred @ for_rows(torch.linalg.pinv(self.direction))) @ for_rows(along)
+            inverted, inverse = self._inverse
+            if self.direction.requires_grad or not torch.equal(inverted, self.direction):  # it is being trained
+                inverse = torch.linalg.pinv(self.direction)
+            return r - self.alpha * (centred @ for_rows(inverse)) @ for_rows(along)
         d = for_rows(self.direction[..., None, :])
         if self.amount is None:
             amount = (centred * d).sum(-1, keepdim=True) / (d * d).sum(-1, keepdim=True)
@@ -145,7 +163,7 @@ class Addition:
         return replace(self, vector=self.vector[list(prompts)]) if self.vector.dim() == 3 else self
 
     def apply(self, hidden: Tensor, sites: Sites) -> Tensor:
-        def add(values: Tensor, prompts: Tensor) -> Tensor:
+        def add(values: Tensor, prompts: Tensor | slice) -> Tensor:
             vector = self.vector.to(values.device)
             return values + self.alpha * (vector[prompts] if vector.dim() == 3 else vector)
 
@@ -176,11 +194,11 @@ class Patch:
         return replace(self, values=self.values[rows], where=None if self.where is None else self.where[rows])
 
     def apply(self, hidden: Tensor, sites: Sites) -> Tensor:
-        def patch(old: Tensor, prompts: Tensor) -> Tensor:
+        def patch(old: Tensor, prompts: Tensor | slice) -> Tensor:
             new = self.values.to(old)[prompts]
             if self.where is None:
                 return new
-            where = self.where.to(old.device)[prompts].view(len(old), 1, -1)
+            where = self.where.to(old.device)[prompts].reshape(len(old), 1, -1)
             return new.where(where.repeat_interleave(old.shape[-1] // where.shape[-1], -1), old)
 
         return _rewrite(self, hidden, sites, patch, self.values.shape[-1])
@@ -211,11 +229,11 @@ def apply_at(actions: Sequence[Action], sites: Sites, point: Point, hidden: Tens
 
 
 def _rewrite(
-    edit: Action, hidden: Tensor, sites: Sites, change: Callable[[Tensor, Tensor], Tensor], width: int = 0
+    edit: Action, hidden: Tensor, sites: Sites, change: Callable[[Tensor, Tensor | slice], Tensor], width: int = 0
 ) -> Tensor:
     """`change` takes float32 [rows, positions, `width`] and the prompt of each row, and gives the new values."""
 
-    def changed(values: Tensor, prompts: Tensor) -> Tensor:
+    def changed(values: Tensor, prompts: Tensor | slice) -> Tensor:
         if edit.point.head is None:
             return change(values.float(), prompts).to(values.dtype)
         start, end = edit.point.head * width, (edit.point.head + 1) * width
@@ -223,11 +241,11 @@ def _rewrite(
 
     if edit.positions == "tail" and not len(sites.tail):
         return hidden
-    flat, owner = hidden.reshape(-1, hidden.shape[-1]), sites.owner.to(hidden.device)
+    flat = hidden.reshape(-1, hidden.shape[-1])
     if edit.positions == "all":
-        return changed(flat[:, None], owner).view(hidden.shape)
+        return changed(flat[:, None], sites.owner.to(flat.device)).view(hidden.shape)
     tail = sites.tail.to(flat.device)
-    return flat.index_put((tail,), changed(flat[tail], owner[tail[:, 0]])).view(hidden.shape)
+    return flat.index_put((tail,), changed(flat[tail], sites.tail_owners(flat.device))).view(hidden.shape)
 
 
 def _as_tensors(edit: Any, dtype: torch.dtype | None, *names: str) -> None:

@@ -14,11 +14,11 @@ from sayso.engine.chunking import OUT_OF_MEMORY
 from sayso.engine.edits import Condition, Sites, apply_at
 from sayso.engine.hooks import on_input
 from sayso.engine.network import Network
-from sayso.engine.passes import Progress
+from sayso.engine.passes import Progress, silent
 from sayso.engine.points import Point
 from sayso.errors import SaysoError
 
-_BATCH_TOKENS = {"cpu": 8192, "cuda": 32768}
+_BATCH_TOKENS, _GPU_BATCH_TOKENS = 8192, 32768
 
 
 class _TailFinder:
@@ -89,7 +89,7 @@ def editing(network: Network, form: Format, condition: Condition) -> Iterator[No
 
 
 def left_padded(prompts: Sequence[Tokens], form: Format, network: Network) -> dict[str, Tensor]:
-    longest, pad, device = max(map(len, prompts)), form.tokenizer.pad_token_id or 0, network.device
+    longest, pad, device = max(map(len, prompts), default=0), form.tokenizer.pad_token_id or 0, network.device
     if pad >= len(network.model.get_input_embeddings().weight):  # added to the tokenizer, but not to the model
         pad = 0
     tokens = [[pad] * (longest - len(prompt)) + list(prompt) for prompt in prompts]
@@ -106,14 +106,14 @@ def greedy_replies(
     prompts: Sequence[Tokens],
     condition: Condition,
     new_tokens: int,
-    progress: Progress,
+    progress: Progress = silent,
 ) -> list[str]:
     if new_tokens < 1:
         raise SaysoError(f"A reply needs at least 1 new token, not {new_tokens}.")
     network.check_length(max(map(len, prompts), default=0), new_tokens)
     network.check_edits(condition, form.tail_length, len(prompts))
     order = sorted(range(len(prompts)), key=lambda row: -len(prompts[row]))
-    budget = _BATCH_TOKENS[network.device.type]
+    budget = _GPU_BATCH_TOKENS if network.device.type == "cuda" else _BATCH_TOKENS
     replies: dict[int, str] = {}
     # A model that cannot be told where a row starts, such as a recurrent one, may read its padding.
     takes_padding = "position_ids" in signature(network.model.forward).parameters

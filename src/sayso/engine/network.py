@@ -14,7 +14,7 @@ from sayso.engine.edits import Edit
 from sayso.engine.hooks import Change, on_input, on_output, on_sum, without_hooks
 from sayso.engine.kernels import Swap, quicker_operations, swapped
 from sayso.engine.points import EMBEDDING, Point
-from sayso.engine.stack import find_stack
+from sayso.engine.stack import find_stack, input_device
 from sayso.errors import SaysoError
 
 Arguments = tuple[tuple[Any, ...], dict[str, Any]]
@@ -53,8 +53,7 @@ class Network:
         self._parent = model.get_submodule(parent)
         self._stand_ins = nn.ModuleList(_StandIn(block) for block in self.blocks)
         self.dtype: torch.dtype = model.dtype
-        # Offloaded weights have no device, and their hooks move the inputs.
-        self.device = model.device if model.device.type != "meta" else torch.device("cpu")
+        self.device = input_device(model)
         self.caches_states = False
         """Recurrent mixers go on from a cached state. The probe of the tree sets this."""
         self._quicker = quicker_operations(model)

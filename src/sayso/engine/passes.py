@@ -10,7 +10,7 @@ from torch.nn.utils.rnn import pad_sequence
 
 from sayso.data.outcomes import Row
 from sayso.engine.chunking import Chunk, Chunker, Needs
-from sayso.engine.edits import Condition, Edit
+from sayso.engine.edits import Condition
 from sayso.engine.hardware import large_empty, ordered_sums
 from sayso.engine.points import EMBEDDING, Point
 from sayso.engine.readers import StateReader, StateWriter, TailReader
@@ -48,7 +48,7 @@ class Captured(NamedTuple):
     """[vocabulary]: the probabilities of the reply's first token, summed over the rows."""
 
 
-def _silent(_done: float) -> None:
+def silent(_done: float) -> None:
     pass
 
 
@@ -58,12 +58,12 @@ def _finish(work: Iterable[None]) -> None:
 
 
 class Engine(Chunker):
-    def sweep(self, rows: Sequence[Row], conditions: Sequence[Condition], progress: Progress = _silent) -> Sweep:
+    def sweep(self, rows: Sequence[Row], conditions: Sequence[Condition], progress: Progress = silent) -> Sweep:
         return self._sweep(rows, conditions, progress, "distributions")
 
     def score(self, rows: Sequence[Row], conditions: Sequence[Condition]) -> Tensor:
         """A sweep's `score` alone, which can cost less."""
-        return self._sweep(rows, conditions, _silent, "scores").score
+        return self._sweep(rows, conditions, silent, "scores").score
 
     def capture(
         self,
@@ -71,9 +71,9 @@ class Engine(Chunker):
         points: Sequence[Point],
         *,
         gradients: bool = False,
-        edits: Sequence[Edit] = (),
+        edits: Condition = (),
         together: Sequence[int] | None = None,
-        progress: Progress = _silent,
+        progress: Progress = silent,
     ) -> Iterator[Captured]:
         """Activations on the tail, after any `edits`, a chunk at a time. Rows equal in `together` share a chunk."""
         widths = {point: self.network.width if point == EMBEDDING else self.network.width_at(point) for point in points}
@@ -84,19 +84,19 @@ class Engine(Chunker):
 
         def work(chunk: Chunk) -> Captured:
             readers = [TailReader(point, len(chunk.rows)) for point in dict.fromkeys(at.whole for at in points)]
-            logits = next(chunk.batch.run([[*chunk.select(tuple(edits)), *readers]], depth))
+            logits = next(chunk.batch.run([[*chunk.select(edits), *readers]], depth))
 
             def gathered(found: Iterable[Tensor]) -> dict[Point, Tensor]:
                 wholes = {one.point: part.to(self.network.device) for one, part in zip(readers, found, strict=True)}
                 sums = [part.sum((1, 2), dtype=torch.float32) for part in wholes.values()]
-                chunk.require(sum(sums, torch.zeros((), device=self.network.device)).isfinite(), tuple(edits))
+                chunk.require(sum(sums, torch.zeros((), device=self.network.device)).isfinite(), edits)
                 return by_point(wholes)
 
             activations = gathered(reader.values for reader in readers)
             if not gradients:
                 return Captured(chunk.rows, activations, {})
             score, cue_probability, next_token = chunk.read(logits)
-            chunk.require(score.isfinite(), tuple(edits))
+            chunk.require(score.isfinite(), edits)
             del logits
             # The blocks of a model that no tree serves may have no ordered kernel, which would be an error.
             with ordered_sums() if self.fast and score.is_cuda else nullcontext():
@@ -104,7 +104,7 @@ class Engine(Chunker):
             read = (values.detach().cpu() for values in (score, cue_probability, next_token.exp().sum(0)))
             return Captured(chunk.rows, activations, gathered(slopes), *read)
 
-        for captured in self._each_chunk(rows, "gradients" if gradients else "prompts", work, [tuple(edits)], together):
+        for captured in self._each_chunk(rows, "gradients" if gradients else "prompts", work, [edits], together):
             progress(len(captured.rows))
             yield captured
             del captured  # or it would still be held while the next chunk runs
@@ -139,7 +139,7 @@ class Engine(Chunker):
         _finish(self._each_chunk(rows, "prompts", work) if points else ())
         return found
 
-    def states(self, rows: Sequence[Row], cuts: Sequence[int], progress: Progress = _silent) -> list[Tensor]:
+    def states(self, rows: Sequence[Row], cuts: Sequence[int], progress: Progress = silent) -> list[Tensor]:
         """For each cut, the residuals that enter that block, in an order that depends only on `rows`."""
         paths, shape = self._layout(rows, cuts)
         readers = [StateReader(Point(cut - 1), large_empty(shape, self.network.dtype), paths) for cut in cuts]
@@ -151,7 +151,7 @@ class Engine(Chunker):
         _finish(self._each_chunk(rows, "branches", work) if cuts else ())
         return [reader.values for reader in readers]
 
-    def resume(self, rows: Sequence[Row], cut: int, state: Tensor, progress: Progress = _silent) -> Tensor:
+    def resume(self, rows: Sequence[Row], cut: int, state: Tensor, progress: Progress = silent) -> Tensor:
         """Scores from this model's blocks from `cut` on, given what `states` gave for that cut in any like model."""
         paths, shape = self._layout(rows, [cut])
         if state.shape != shape:

@@ -31,7 +31,7 @@ class TailReader(Reader):
 
     def apply(self, hidden: Tensor, sites: Sites) -> Tensor:
         flat, tail = hidden.reshape(-1, hidden.shape[-1]), sites.tail.to(hidden.device)
-        prompts = sites.owner.to(hidden.device)[tail[:, 0]]
+        prompts = sites.tail_owners(hidden.device)
         if not hasattr(self, "values"):
             self.values = flat.new_empty(self._prompts, tail.shape[1], flat.shape[1])
             self.nudge = flat.new_zeros(()).expand_as(self.values).requires_grad_()

@@ -8,6 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from sayso.engine.anatomy import first_output
 from sayso.engine.hooks import on_output, without_hooks
 from sayso.engine.stack import find_stack, input_device
 from sayso.errors import SaysoError, one_line
@@ -155,7 +156,7 @@ class _Check:
             return inputs[part], *args[1:]
 
         def after(part: nn.Module, _args: Any, output: Any) -> None:
-            if not self._is_wide(output[0] if isinstance(output, tuple) else output):
+            if not self._is_wide(first_output(output)):
                 inputs.pop(part, None)
 
         with ExitStack() as hooks:

@@ -32,7 +32,8 @@ class Span:
         self._lines = cache(partial(Lines, tree, self.tiles.nodes, earlier))
         prompts = len(tree.tail) if tree.tail[0, 0] in nodes else 0  # a stem holds no tails
         owner = torch.from_numpy(tree.owner[self.nodes]).to(network.device)
-        self.sites = Sites(owner, self._places(tree.tail[:prompts]), torch.from_numpy(tree.place[self.nodes]))
+        place = torch.from_numpy(tree.place[self.nodes])
+        self.sites = Sites(owner, self._places(tree.tail[:prompts]), place, in_order=True)
         self.scored = self._places(tree.scored if prompts else tree.scored[:0])
 
     def entering(self, layer: int, hidden: Tensor, actions: Sequence[Action]) -> Tensor:
@@ -63,26 +64,25 @@ class Span:
                 stack.enter_context(along_lines(self.network, layer, lines, exchange))
             if layer == len(self.arguments) - 1 and 0 < len(self.scored) < len(self.nodes):
                 read = any(isinstance(action, Reader) for action in own)
-                mlps = [block.get_submodule(name) for name in parts.mlps]
-                stack.enter_context(
-                    swapped([Swap(m, "forward", partial(self._sparing, m.forward, read)) for m in mlps])
-                )
+                spared = [block.get_submodule(name) for name in (parts.projection, *parts.mlps) if name]
+                swaps = [Swap(part, "forward", partial(self._sparing, part.forward, read)) for part in spared]
+                stack.enter_context(swapped(swaps))
             inside = [action.point for action in own if action.point.kind != "residual"]
             stack.enter_context(self.network.hooked(inside, partial(apply_at, own, self.sites)))
             hidden = block(hidden, *args, **kwargs)
         (keys,) = exchange.own if parts.mixer else [()]  # a tree serves only blocks that mix tokens once at most
         return hidden, keys
 
-    def _sparing(self, mlp: Any, read: bool, *args: Any, **kwargs: Any) -> Any:
-        """The last MLP on the scored nodes. If others are read they run apart, so as to change no score's rounding."""
+    def _sparing(self, part: Any, read: bool, *args: Any, **kwargs: Any) -> Any:
+        """A part that treats each token alone, on the scored nodes. Others that are read run apart, to round alike."""
         if len(args) != 1 or kwargs:
-            return mlp(*args, **kwargs)
+            return part(*args, **kwargs)
         flat, scored = args[0].flatten(0, -2), self.scored.to(args[0].device)
-        output = mlp(flat[scored][None])
+        output = part(flat[scored][None])
         whole = flat.new_zeros(len(flat), self.network.width)
         if read:
             others = torch.ones(len(flat), dtype=torch.bool, device=flat.device).index_fill_(0, scored, False)
-            whole[others] = first_output(mlp(flat.detach()[others][None])).flatten(0, -2)
+            whole[others] = first_output(part(flat.detach()[others][None])).flatten(0, -2)
         whole = whole.index_copy(0, scored, first_output(output).flatten(0, -2)).view(*args[0].shape[:-1], -1)
         return whole if isinstance(output, Tensor) else (whole, *output[1:])
 

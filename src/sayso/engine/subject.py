@@ -27,18 +27,12 @@ class Subject:
     """Made by `sayso.load`. `model` is the transformers model, and no edit ever changes its weights."""
 
     def __init__(
-        self,
-        model: Any,
-        form: Format,
-        outcome: Outcome,
-        origin: dict[str, str],
-        budget: int | None = None,
-        remember: bool = False,
+        self, model: Any, form: Format, outcome: Outcome, origin: dict[str, str], budget: int | None = None
     ) -> None:
         self.model, self.tokenizer, self.format = model, form.tokenizer, form
         self.outcome, self.origin = outcome, origin
         self.network = Network(model)
-        self.engine = Engine(self.network, form.tail_length, budget, remember)
+        self.engine = Engine(self.network, form.tail_length, budget)
         self._active: Condition = ()
 
     @property
@@ -105,6 +99,7 @@ class Subject:
     def editing(self, edits: Edits) -> Iterator[None]:
         """Apply `edits` to every call of `model`, until the context ends."""
         condition, outer = self._checked(edits), self._active
+        self.network.check_edits(condition, self.format.tail_length)
         self._active += condition
         try:
             with editing(self.network, self.format, condition):
@@ -115,7 +110,7 @@ class Subject:
     def generate(self, prompts: Prompts, edits: Edits = None, max_new_tokens: int = 48) -> list[str]:
         """Greedy replies, in batches."""
         tokens, condition = self._tokens(prompts), self._checked(edits)
-        return greedy_replies(self.network, self.format, tokens, condition, max_new_tokens, lambda _: None)
+        return greedy_replies(self.network, self.format, tokens, condition, max_new_tokens)
 
     def encode(self, prompts: Prompts) -> dict[str, Tensor]:
         """Left-padded inputs for `model.generate`, in this subject's format."""
@@ -160,7 +155,6 @@ class Subject:
         for edit in condition:
             if isinstance(edit, Projection):
                 self._check_origin(edit)
-        self.network.check_edits(condition, self.format.tail_length)
         return condition
 
     def _check_origin(self, edit: Projection) -> None:
