@@ -1,6 +1,5 @@
 """Each component's part in a contrast: first-order estimates, and an exact patch of every head."""
 
-import math
 from collections.abc import Callable
 from functools import partial
 
@@ -47,7 +46,7 @@ def estimates(subject: Subject, race: Race) -> None:
 
     print(f"\nEstimates for {len(subject.components)} components, on {count} pairs")
     forwards = installed(subject.model)
-    trial = partial(peers.trace, subject, forwards[HOOKS], both[: math.lcm(*sizes)], points)
+    trial = partial(peers.trace, subject, forwards[HOOKS], both[: 2 * sizes[-1]], points)
     size = best_batch(race, sizes, lambda size: trial(size)[1][points[0]].cpu())
     traces = {name: partial(peers.trace, subject, forward, both, points, size) for name, forward in forwards.items()}
     if LENS in forwards:
@@ -78,5 +77,5 @@ def patches(subject: Subject, race: Race) -> None:
 def _pairs(subject: Subject, requests: int) -> tuple[list[str], list[str], tuple[int, ...]]:
     """The two arms, and batch sizes for the peers to try."""
     on_gpu = subject.network.device.type == "cuda"
-    framings, requests, sizes = (7, 5 * requests, (70, 105, 140)) if on_gpu else (4, requests, (6, 12))
+    framings, requests, sizes = (7, 5 * requests, (70, 105)) if on_gpu else (4, requests, (6, 12))
     return prompts_for(framings, requests), prompts_for(framings, requests, control=True), sizes
