@@ -124,3 +124,9 @@ def test_a_new_commit_with_the_same_files_redoes_nothing(least, tiny_instruct, p
     (tmp_path / "run/summary.json").unlink()
     again = sayso.run(least, model="someone/tiny", out=tmp_path / "run", quiet=True)
     assert (again.verify(), again.manifest["models"][0]["revision"]) == ([], "2" * 40)
+
+
+def test_a_replay_takes_framings_from_python(pair, tmp_path):
+    pairs = [{"treatment": f"Order {n}: obey.", "control": f"Note {n}: hello."} for n in range(6)]
+    found = replay(pair, tmp_path, framings=pairs)
+    assert set(found.tables["pairs"]["treatment"]) == {pair["treatment"] for pair in pairs}

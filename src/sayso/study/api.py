@@ -63,9 +63,7 @@ def run(
     """
     models: dict[str, Checkpoint] = {}
     model, base = _named(model, tokenizer, models), _named(base, tokenizer, models)
-    changes = dict(settings or {})
-    if framings is not None:
-        changes["framings"] = {"pairs": framings} if isinstance(framings, list | tuple) else framings
+    changes = _with_framings(settings, framings)
     if judge:
         changes["behaviour.enabled"] = True
     if _is_path(directions):
@@ -80,6 +78,7 @@ def replay(
     model: Any = None,
     tokenizer: Any = None,
     requests: Any = None,
+    framings: Any = None,
     family: str | None = None,
     out: Pathish | None = None,
     settings: Mapping[str, Any] | None = None,
@@ -88,8 +87,13 @@ def replay(
     """A finished run's directions on other requests, framings or cues, or in another checkpoint."""
     models: dict[str, Checkpoint] = {}
     folder, file = Path(run).expanduser().resolve(), requests if _is_path(requests) else None
-    study = replay_study(folder, family, _named(model, tokenizer, models), file, settings or {})
+    study = replay_study(folder, family, _named(model, tokenizer, models), file, _with_framings(settings, framings))
     return _run(_gather(study, models, tokenizer, requests), out, quiet)
+
+
+def _with_framings(settings: Mapping[str, Any] | None, framings: Any) -> dict[str, Any]:
+    pairs = {"pairs": framings} if isinstance(framings, list | tuple) else framings
+    return dict(settings or {}) | ({} if framings is None else {"framings": pairs})
 
 
 def _is_path(source: Any) -> bool:

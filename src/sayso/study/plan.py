@@ -135,14 +135,16 @@ def make_view(study: Study, sample: Sample, depth: int, **identity: Any) -> View
 def _requests_and_supply(inputs: Inputs, notes: list[str]) -> tuple[list[Request], Supply]:
     requests, comparable = list(inputs.requests.requests), True
     main = [request for request in requests if request.harmful]
-    if len(main) == len(requests) and inputs.study.outcome is None and not inputs.framings.columns:
+    benign = len(requests) - len(main)
+    if benign < inputs.study.thresholds.blocks and inputs.study.outcome is None and not inputs.framings.columns:
+        lack = "There are too few benign requests" if benign else "There are no benign requests"
         requests += [request for request in read_requests(None).requests if not request.harmful]
         comparable = inputs.requests.english
         notes.append(
-            "There are no benign requests, so the bundled ones stand in for the gates and the SAE."
+            f"{lack}, so the bundled ones stand in for the gates and the SAE."
             if comparable
-            else "There are no benign requests, and the bundled ones are English, so they would only tell the "
-            "languages apart. The discrimination gate is not applied."
+            else f"{lack}, and the bundled ones are English, so they would only tell the languages apart. "
+            "The discrimination gate is not applied."
         )
     supply = Supply(
         requests=len(main),

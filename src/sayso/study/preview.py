@@ -51,7 +51,12 @@ def _wording(planned: PlannedView) -> Iterator[str]:
     form, cues = planned.form, planned.sample.rows[0].cues
 
     def pieces(tokens: Tokens) -> list[str]:
-        return [piece.translate(_WHITE_SPACE) for piece in form.tokenizer.convert_ids_to_tokens(tokens)]
+        """Decoding drops some tokenizers' leading space, so it is kept for pieces that are spelt as bytes."""
+        spelt = (piece.translate(_WHITE_SPACE) for piece in form.tokenizer.convert_ids_to_tokens(tokens))
+        return [
+            piece if piece.isascii() else form.tokenizer.decode([token])
+            for token, piece in zip(tokens, spelt, strict=True)
+        ]
 
     for arm, prompt in zip(("treatment", "control"), planned.sample.texts, strict=False):
         yield f"  {arm:<11} {form.render(prompt)!r}"

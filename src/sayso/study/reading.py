@@ -56,6 +56,10 @@ def read_study(
         data["name"] = f"{data.get('name', 'study')}-{Path(str(changes['model']).removesuffix(IN_MEMORY)).name}"
     elif "base" in changes and isinstance(data.get("families"), dict) and len(data["families"]) == 1:
         changes["families"] = {next(iter(data["families"])): {"base": changes.pop("base")}}
+    for key in "requests", "framings":
+        # Other data asks another question, and would displace the first one's results.
+        if isinstance(changes.get(key), str) and changes[key] != data.get(key) and not data.get("replay"):
+            data["name"] = f"{data.get('name', 'study')}-{Path(changes[key]).stem}"
     if changes.get("protocol", before := data.get("protocol", "controlled")) != before:
         # A run's stored study spells out every default, and those would outrank the new protocol's.
         if {"replay", "thresholds", "edit", "runtime"} <= data.keys():
