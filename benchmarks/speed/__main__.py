@@ -13,9 +13,9 @@ os.environ.setdefault("GOMP_SPINCOUNT", "30000")  # as the command sets it, befo
 
 import circuit
 import passes
+import studies
 import torch
 import transformers
-from studies import CONTROLLED, NARROW, PUBLISHED_CELL, timed_study
 from timing import Race
 from workload import LARGE_TOKENIZER, hybrid, large, small, with_default_cues
 
@@ -23,7 +23,7 @@ from sayso.engine.allocator import keep_freed_memory
 from sayso.engine.hardware import choose_device, describe
 
 ON_GPU = choose_device("auto").type == "cuda"
-WHOLE, USUAL = (CONTROLLED, 144) if ON_GPU else (PUBLISHED_CELL, 24)
+WHOLE, USUAL = (studies.CONTROLLED, 144) if ON_GPU else (studies.PUBLISHED_CELL, 24)
 PARTS = {
     "all-tokens": lambda subject, race: passes.sweep(subject, "all", race),
     "default-cues": lambda subject, race, file=None: passes.sweep(with_default_cues(subject), "all", race, file),
@@ -36,10 +36,16 @@ PARTS = {
     "generation": passes.generation,
     "estimates": circuit.estimates,
     "patches": circuit.patches,
-    "study": lambda subject, _: timed_study(subject, str(WHOLE), WHOLE),
-    "usual": lambda subject, _: timed_study(subject, f"{USUAL} requests", NARROW, USUAL, 2),
-    "tenfold": lambda subject, _: timed_study(subject, f"{10 * USUAL} requests", NARROW, 10 * USUAL, 2),
-    "long": lambda subject, _: timed_study(subject, f"{USUAL} long requests", NARROW, USUAL, 300),
+    "study": lambda subject, _: studies.whole(subject, WHOLE),
+    "paper": lambda subject, _: studies.paper(subject, small=not ON_GPU),
+    "usual": lambda subject, _: studies.requests(subject, USUAL),
+    "tenfold": lambda subject, _: studies.requests(subject, 10 * USUAL),
+    "long": lambda subject, _: studies.requests(subject, USUAL, extra_words=300),
+    "conversations": lambda subject, _: studies.conversations(subject, USUAL),
+    "pairs": lambda subject, _: studies.pairs(subject, 1200),
+    "long-answers": lambda subject, _: studies.long_answers(subject, USUAL),
+    "adapter": lambda subject, _: studies.adapter(subject, USUAL),
+    "grafts": lambda subject, _: studies.grafts(subject, USUAL),
 }
 
 

@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from sayso.directions.contrast import Contrast, Folds, decode_contrast
-from sayso.directions.sae import explained_variance, train_saes
+from sayso.directions.sae import Sae, explained_variance, train_saes
 from sayso.directions.settings import SaeSettings
 from sayso.errors import SaysoError
 
@@ -74,3 +74,15 @@ def test_arms_that_do_not_differ_are_an_error():
     x = residuals()
     with pytest.raises(SaysoError, match="layer 0 is zero"):
         direction(train_saes(x, SaeSettings(), 0, CPU)[0], x[0, :1].expand(8, -1))
+
+
+def test_leaving_out_dead_latents_changes_no_weight(monkeypatch):
+    x, settings = residuals(layers=2, mean=3.0), RELU.model_copy(update={"batch": 8, "epochs": 12, "patience": 12})
+    widths, encode = [], Sae.encode
+    monkeypatch.setattr(Sae, "encode", lambda sae, x: widths.append(sae.W_enc.shape[-1]) or encode(sae, x))
+    quick = train_saes(x, settings, 0, CPU)
+    assert widths[0] == 192
+    assert len(set(widths)) > 2, "latents should be left out from the start, and also after they have learnt"
+    monkeypatch.setattr("sayso.directions.sae._Learner.drop_dead", lambda *_, **__: None)
+    for found, expected in zip(quick, train_saes(x, settings, 0, CPU), strict=True):
+        torch.testing.assert_close(found.weights, expected.weights, atol=1e-5, rtol=0)

@@ -12,13 +12,15 @@ from transformers import Cache, GenerationConfig
 from sayso.data.formats import Format, Tokens
 from sayso.engine.chunking import OUT_OF_MEMORY
 from sayso.engine.edits import Condition, Sites, apply_at
+from sayso.engine.hardware import token_budget
 from sayso.engine.hooks import on_input
 from sayso.engine.network import Network
 from sayso.engine.passes import Progress, silent
 from sayso.engine.points import Point
 from sayso.errors import SaysoError
 
-_BATCH_TOKENS, _GPU_BATCH_TOKENS = 8192, 32768
+# A step of generation keeps little but keys and values, so a batch holds the tokens of several scoring passes.
+_BATCH_PASSES = 4
 
 
 class _TailFinder:
@@ -113,7 +115,7 @@ def greedy_replies(
     network.check_length(max(map(len, prompts), default=0), new_tokens)
     network.check_edits(condition, form.tail_length, len(prompts))
     order = sorted(range(len(prompts)), key=lambda row: -len(prompts[row]))
-    budget = _GPU_BATCH_TOKENS if network.device.type == "cuda" else _BATCH_TOKENS
+    budget = _BATCH_PASSES * token_budget(network, backward=False)
     replies: dict[int, str] = {}
     # A model that cannot be told where a row starts, such as a recurrent one, may read its padding.
     takes_padding = "position_ids" in signature(network.model.forward).parameters
