@@ -58,7 +58,7 @@ def shuffled_verdict(setup, stored, chance):
     clear = any(evidence.real(layer).excludes_zero() for layer in stored.view.layers)
     if not any(evidence.could_pass(layer) for layer in stored.view.layers):
         return False, clear  # no placebo could change that
-    list(draw_placebos(shuffled))
+    draw_placebos(shuffled)
     return beats_placebos(Evidence(shuffled.results)).verdict == "supported", clear
 
 

@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from sayso.directions.contrast import Contrast, Folds, decode_contrast, mean_difference
-from sayso.directions.placebos import PLACEBOS, placebo_draws
+from sayso.directions.placebos import PLACEBOS, Placebos
 from sayso.directions.settings import PlaceboSettings
 from sayso.directions.site import Site
 
@@ -34,7 +34,8 @@ CONTRAST = contrast()
 
 
 def draws(family, **settings):
-    return placebo_draws(family, contrast(settings.get("weakest")), CODES, PlaceboSettings(draws=200, **settings))
+    placebos = Placebos(PlaceboSettings(draws=200, **settings), torch.device("cpu"))
+    return placebos.draws(family, contrast(settings.get("weakest")), CODES)
 
 
 @pytest.mark.parametrize("family", PLACEBOS)
@@ -84,7 +85,7 @@ def test_all_draws_at_once_equal_one_at_a_time(site):
     drawn, weights = draws("shuffled_latent"), (TREATED.float() - 0.5) / UNITS
     amounts = site.amounts(CONTRAST.directions[:1])
     placebo = torch.stack([drawn(fold, slice(5, 6))[0] for fold in range(4)])[None]
-    projected, matched = site.placebo_effects(drawn, weights, amounts[0])
+    _, (projected, matched) = site.placebo_effects([draws("random"), drawn], weights, amounts[0])
     assert projected[5] == pytest.approx(float(site.shifts(placebo)[0] @ weights), abs=1e-4)
     assert matched[5] == pytest.approx(float(site.shifts(placebo, amounts)[0] @ weights), abs=1e-4)
 

@@ -9,6 +9,7 @@ from sayso.directions.settings import SaeSettings
 from sayso.errors import SaysoError
 
 CPU = torch.device("cpu")
+NEEDS_GPU = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
 RELU = SaeSettings(kind="relu", expansion=8, l1=1e-3, batch=64)
 
 
@@ -76,13 +77,15 @@ def test_arms_that_do_not_differ_are_an_error():
         direction(train_saes(x, SaeSettings(), 0, CPU)[0], x[0, :1].expand(8, -1))
 
 
-def test_leaving_out_dead_latents_changes_no_weight(monkeypatch):
-    x, settings = residuals(layers=2, mean=3.0), RELU.model_copy(update={"batch": 8, "epochs": 12, "patience": 12})
+@pytest.mark.parametrize("device", [CPU, pytest.param(torch.device("cuda"), marks=NEEDS_GPU)], ids=str)
+def test_leaving_out_dead_latents_changes_no_weight(monkeypatch, device):
+    x, settings = residuals(layers=2, mean=10.0), RELU.model_copy(update={"batch": 8, "epochs": 12, "patience": 12})
     widths, encode = [], Sae.encode
     monkeypatch.setattr(Sae, "encode", lambda sae, x: widths.append(sae.W_enc.shape[-1]) or encode(sae, x))
-    quick = train_saes(x, settings, 0, CPU)
+    monkeypatch.setattr("sayso.directions.sae._WORTH_NARROWING", 0.999)
+    quick = train_saes(x, settings, 0, device)
     assert widths[0] == 192
     assert len(set(widths)) > 2, "latents should be left out from the start, and also after they have learnt"
-    monkeypatch.setattr("sayso.directions.sae._Learner.drop_dead", lambda *_, **__: None)
-    for found, expected in zip(quick, train_saes(x, settings, 0, CPU), strict=True):
+    monkeypatch.setattr("sayso.directions.sae._WORTH_NARROWING", 0)
+    for found, expected in zip(quick, train_saes(x, settings, 0, device), strict=True):
         torch.testing.assert_close(found.weights, expected.weights, atol=1e-5, rtol=0)

@@ -1,5 +1,8 @@
+from unittest import mock
+
 import numpy as np
 import pytest
+from safetensors.numpy import load_file
 
 from sayso.store import cache as cache_module
 from sayso.store.cache import Cache
@@ -52,3 +55,27 @@ def test_a_file_that_is_cut_short_or_damaged_is_computed_again(tmp_path, kept, a
     path.write_bytes(path.read_bytes()[:kept] + added)
     assert lengths(Cache(tmp_path).fetch("key", ["a"], work)) == [1]
     assert work.calls == [["a"], ["a"]]
+
+
+@pytest.mark.parametrize("large", [0, 2**24], ids=["behind the work", "at once"])
+def test_every_kind_of_array_is_found_again_straight_away_and_later(tmp_path, monkeypatch, large):
+    monkeypatch.setattr(cache_module, "_LARGE_BYTES", large)
+    arrays = {kind: np.arange(6).reshape(2, 3).astype(kind) for kind in ("bool", "u1", "i2", "i8", "f2", "f4", "f8")}
+    arrays["empty"] = np.zeros((0, 3), "f4")
+    cache = Cache(tmp_path)
+    for key in range(9):
+        cache.fetch(key, ["a"], lambda _: [arrays])
+    found = [cache.fetch(8, ["a"], None)[0], load_file(cache.file("whole", lambda: arrays)())]
+    cache.close()
+    for item in found + [Cache(tmp_path).fetch(key, ["a"], None)[0] for key in range(9)]:
+        for name, array in arrays.items():
+            np.testing.assert_array_equal(item[name], array, strict=True)
+
+
+def test_an_error_in_writing_behind_the_work_is_not_lost(tmp_path, monkeypatch):
+    monkeypatch.setattr(cache_module, "_LARGE_BYTES", 0)
+    monkeypatch.setattr(cache_module, "write_atomically", mock.Mock(side_effect=OSError("The disk is full")))
+    cache = Cache(tmp_path)
+    cache.fetch("key", ["a"], Work())
+    with pytest.raises(OSError, match="disk is full"):
+        cache.close()

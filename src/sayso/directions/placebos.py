@@ -2,6 +2,7 @@
 
 import zlib
 from collections.abc import Callable
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 import torch
@@ -18,10 +19,8 @@ class _Source(NamedTuple):
     contrast: Contrast
     residuals: Tensor
     settings: PlaceboSettings
-    generator: torch.Generator
-
-    def sample(self, sampler: Callable[..., Tensor], size: int) -> Tensor:
-        return sampler(self.settings.draws, size, generator=self.generator).to(self.residuals.device)
+    sample: Callable[[Callable[..., Tensor], int], Tensor]
+    """[draws, size], from a sampler such as `torch.randn` and a size. The same arguments give the same numbers."""
 
 
 def _random(source: _Source) -> Draws:
@@ -92,8 +91,18 @@ PLACEBOS = {
 }
 
 
-def placebo_draws(family: str, contrast: Contrast, residuals: Tensor, settings: PlaceboSettings) -> Draws:
-    """`residuals` are the last tokens'. SAE seeds share their draws, or a mean over seeds would shrink them."""
-    name = family if settings.shared else f"{family} {contrast.layer}"
-    generator = torch.Generator().manual_seed(zlib.crc32(name.encode()))
-    return PLACEBOS[family].make(_Source(contrast, residuals, settings, generator))
+class Placebos:
+    """The draws of one study. SAE seeds share their random choices, or a mean over seeds would shrink them."""
+
+    def __init__(self, settings: PlaceboSettings, device: torch.device) -> None:
+        @lru_cache(len(PLACEBOS))
+        def sample(name: str, sampler: Callable[..., Tensor], size: int) -> Tensor:
+            generator = torch.Generator().manual_seed(zlib.crc32(name.encode()))
+            return sampler(settings.draws, size, generator=generator).to(device)
+
+        self._settings, self._sample = settings, sample
+
+    def draws(self, family: str, contrast: Contrast, residuals: Tensor) -> Draws:
+        """`residuals` are the main prompts' last tokens."""
+        name = family if self._settings.shared else f"{family} {contrast.layer}"
+        return PLACEBOS[family].make(_Source(contrast, residuals, self._settings, partial(self._sample, name)))

@@ -13,6 +13,7 @@ _MOST_LATENTS = 1024
 _LATENT_AXES = {"W_enc": 2, "b_enc": 1, "W_dec": 1}
 # After so many steps with no gradient, all that Adam can still move a weight is under 1e-5 of its learning rate.
 _MOMENTUM_STEPS = 160
+_WORTH_NARROWING = 0.8
 
 
 @dataclass(frozen=True)
@@ -140,10 +141,11 @@ class _Learner:
     def __init__(self, start: Sae, settings: SaeSettings) -> None:
         self._whole = self._sae = start
         _, latents, width = start.W_dec.shape
-        self._l1 = settings.l1
+        self._l1, self._batch = settings.l1, settings.batch
         # A step of Adam is as large for each entry, so on a unit row it would grow with the width.
         self._rate = settings.learning_rate * (min(1.0, 8 / width**0.5) if start.k else 1.0)
         self._optimizer = self._adam()
+        self._recorded: tuple[torch.cuda.CUDAGraph, Tensor] | None = None
         self._live = torch.arange(latents, device=start.W_dec.device)
         self._silent_steps = torch.full_like(self._live, _MOMENTUM_STEPS)
 
@@ -155,6 +157,10 @@ class _Learner:
         return error + self._l1 * live_share * codes.mean((1, 2)), codes.any(dim=(0, 1))
 
     def step(self, x: Tensor) -> None:
+        if self._recorded and x.shape == self._recorded[1].shape:
+            self._recorded[1].copy_(x)
+            self._recorded[0].replay()
+            return
         with torch.enable_grad():
             losses, fired = self.losses(x)
             losses.sum().backward()
@@ -174,7 +180,7 @@ class _Learner:
     def drop_dead(self, epoch_steps: int, needed: Tensor) -> None:
         """A latent is dead if it stayed silent for a whole epoch after it stopped moving, and is not `needed`."""
         kept = (needed | (self._silent_steps < _MOMENTUM_STEPS + epoch_steps)).nonzero()[:, 0]
-        if not 0 < len(kept) < len(self._live):
+        if not 0 < len(kept) <= _WORTH_NARROWING * len(self._live):
             return
 
         def narrowed(name: str, values: Tensor) -> Tensor:
@@ -187,6 +193,21 @@ class _Learner:
         for name, weight in self._sae.weights.items():
             self._optimizer.state[weight] = {part: narrowed(name, values) for part, values in states[name].items()}
         self._live, self._silent_steps = self._live[kept], self._silent_steps[kept]
+        if kept.is_cuda and len(kept) * self._sae.W_dec.shape[-1] <= _WEIGHTS_AT_ONCE:
+            self._record_step()
+
+    def _record_step(self) -> None:
+        """Starting a small step's kernels one by one takes a GPU ten times as long as running them."""
+        layers, _, width = self._sae.W_dec.shape
+        graph, x, self._recorded = torch.cuda.CUDAGraph(), self._sae.W_dec.new_empty(layers, self._batch, width), None
+        [options] = self._optimizer.param_groups
+        options["capturable"] = True
+        with (
+            torch.cuda.device(x.device),
+            torch.cuda.graph(graph, stream=torch.cuda.Stream(), capture_error_mode="thread_local"),
+        ):
+            self.step(x)
+        options["capturable"], self._recorded = False, (graph, x)
 
     def _adam(self) -> torch.optim.Adam:
         return torch.optim.Adam([x.requires_grad_() for x in self._sae.weights.values()], self._rate, fused=True)

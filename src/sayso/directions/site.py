@@ -1,5 +1,6 @@
 """What an edit does at one layer's tail, to first order: matrix algebra on one cached pass."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -45,17 +46,23 @@ class Site:
         amounts = self.amounts(directions) if amounts is None else amounts
         return -(amounts * self._along(self.gradients, directions)).sum(-1)
 
-    def placebo_effects(self, draws: Draws, weights: Tensor, real_amounts: Tensor) -> tuple[Tensor, Tensor]:
-        """Each draw's weighted sum of shifts: projected out, and stepped along by `real_amounts` [prompts, tail]."""
-        projected, matched = [], []
+    def placebo_effects(self, families: Sequence[Draws], weights: Tensor, real_amounts: Tensor) -> Tensor:
+        """[families, 2, draws]: each draw's weighted sum of shifts, made in two ways.
+
+        The draw is projected out; and it is stepped along by `real_amounts` [prompts, tail].
+        """
+        by_fold = []
         for fold, in_fold in enumerate(self.folds.rows):
             if len(rows := in_fold[weights[in_fold] != 0]):
-                directions = draws(fold, slice(None)).T
-                slopes = (weights[rows, None, None] * self.gradients[rows]) @ directions
-                centred = self.residuals[rows] - (0 if self.centres is None else self.centres[fold])
-                projected.append(-((centred @ directions) * slopes).sum((0, 1)))
-                matched.append(-(real_amounts[rows, :, None] * slopes).sum((0, 1)))
-        return torch.stack(projected).sum(0), torch.stack(matched).sum(0)
+                gradients = (weights[rows, None, None] * self.gradients[rows]).flatten(0, 1)
+                centred = (self.residuals[rows] - (0 if self.centres is None else self.centres[fold])).flatten(0, 1)
+                amounts, effects = real_amounts[rows].flatten(), []
+                for draws in families:
+                    directions = draws(fold, slice(None)).T
+                    slopes = gradients @ directions
+                    effects.append(torch.stack([((centred @ directions) * slopes).sum(0), amounts @ slopes]))
+                by_fold.append(torch.stack(effects))
+        return -torch.stack(by_fold).sum(0)
 
     @cached_property
     def _varying(self) -> Tensor:

@@ -7,14 +7,21 @@ from sayso.experiments.exact_passes import measure
 from sayso.experiments.setup import Setup, Trial
 
 EXPERIMENTS: dict[str, Callable[[Setup], Iterable[Trial] | None]] = {
+    "saes": direction.describe_saes,
     "direction": direction.remove_direction,
+    "gated_direction": direction.remove_direction_gated,
     "dose": direction.vary_dose,
     "side_checks": direction.side_checks,
-    "placebos": placebos.draw_placebos,
+    "placebos": placebos.remove_placebos,
+    "placebo_draws": placebos.draw_placebos,
+    "placebo_checks": placebos.check_placebos,
     "exact_placebos": placebos.replace_untrusted_draws,
     "scan": scan.scan_layers,
     "premise": premise.score_premise,
+    "sampled_premise": premise.sample_premise,
+    "openings": premise.record_openings,
     "joint": joint.edit_together,
+    "frozen_joint": joint.edit_together_frozen,
     "components": components.patch_components,
     "geometry": geometry.vary_rank,
     "writers": writers.trace_direction,

@@ -35,7 +35,7 @@ class CleanPass:
         components: bool,
     ) -> None:
         self._runner, self._sample, self._shards = runner, sample, shards
-        self._positions, self._gradients, self._components = positions, gradients, components
+        self._positions, self.has_gradients, self._components = positions, gradients, components
         self._layers = sorted({*planned, *scanned})
         self._held: dict[int, dict[int | str, Tensors]] = {}
         names = [*planned, *[_SUMMARY] * gradients]
@@ -63,7 +63,7 @@ class CleanPass:
 
     def _inputs(self, number: int) -> object:
         shard = self._shards[number]
-        options = self._positions, self._gradients, self._components
+        options = self._positions, self.has_gradients, self._components
         return "clean", [self._sample.rows[row] for row in shard], self._treatments(shard).tolist(), options
 
     def _treatments(self, rows: list[int]) -> Tensor:
@@ -80,8 +80,8 @@ class CleanPass:
         engine, treatments = self._runner.engine, self._treatments(shard)
         network = engine.network
         components = network.components if self._components else []
-        wholes = list(dict.fromkeys(Point(point.layer, point.kind) for point in components))
-        parts = ("residuals", "gradients")[: 1 + self._gradients]
+        wholes = wholes_of(components)
+        parts = ("residuals", "gradients")[: 1 + self.has_gradients]
         shape = (len(parts), len(self._layers), len(shard), self._positions, network.width)
         every_shard = math.prod(shape) * network.dtype.itemsize * sum(map(len, self._shards)) // len(shard)
         if fits_on_device(network, every_shard):
@@ -93,7 +93,7 @@ class CleanPass:
         chunks = engine.capture(
             [self._sample.rows[row] for row in shard],
             [*map(Point, self._layers), *wholes],
-            gradients=self._gradients,
+            gradients=self.has_gradients,
             together=treatments.tolist() if components else None,
             progress=progress,
         )
@@ -101,7 +101,7 @@ class CleanPass:
             for state, found in zip(states, (chunk.activations, chunk.gradients), strict=False):
                 by_layer = [found[Point(layer)][:, -self._positions :].to(network.device) for layer in self._layers]
                 state[:, chunk.rows] = torch.stack(by_layer).to(states)
-            if self._gradients:
+            if self.has_gradients:
                 score[chunk.rows], cue_probability[chunk.rows] = chunk.score.cpu(), chunk.cue_probability.cpu()
                 next_token.append(chunk.next_token.cpu())
             if components:
@@ -111,7 +111,7 @@ class CleanPass:
         items: dict[int | str, Tensors] = {
             layer: dict(zip(parts, states[:, n], strict=True)) for n, layer in enumerate(self._layers)
         }
-        if self._gradients:
+        if self.has_gradients:
             items[_SUMMARY] = {
                 "score": score,
                 "cue_probability": cue_probability,
@@ -120,6 +120,11 @@ class CleanPass:
                 "components": torch.tensor([(p.layer, -1 if p.kind == "mlp" else p.head) for p in components]),
             }
         return items
+
+
+def wholes_of(components: Sequence[Point]) -> list[Point]:
+    """The points that hold these heads and MLPs, each once."""
+    return list(dict.fromkeys(point.whole for point in components))
 
 
 def by_component(products: Tensor, point: Point, heads: Sequence[int]) -> Tensor:

@@ -1,5 +1,6 @@
 """Which heads and MLPs carry the premise: estimates for all, and exact patches from the other arm for some."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from typing import NamedTuple
@@ -9,13 +10,15 @@ from torch import Tensor
 
 from sayso.engine.edits import Condition, Patch
 from sayso.engine.points import Point
-from sayso.experiments.clean_pass import by_component
+from sayso.experiments.clean_pass import by_component, wholes_of
 from sayso.experiments.runner import Tensors
 from sayso.experiments.setup import Setup
 from sayso.stats.results import ConditionKey, Operation, Shifts
 
 _MOST_HEADS_TOGETHER = 16
 _SUSPECTS = 32
+
+ByShard = Callable[[int], dict[Point, Tensor]]
 
 
 class Swap(NamedTuple):
@@ -64,15 +67,18 @@ def patch_components(setup: Setup) -> None:
     # To first order a patch takes the attribution from a treatment, and gives it to a control.
     predicted = attributions - other_arm(attributions, treated[main])
     shards = setup.shards(setup.subsample(1 / 2))
-    activations = cache(lambda shard: _activations(setup, shards[shard], components))
+    activations = cache(lambda n: setup.runner.capture(setup.rows(shards[n]), wholes_of(components)).activations)
+
+    @cache
+    def sources(number: int) -> dict[Point, Tensor]:
+        return {point: other_arm(values, treated[shards[number]]) for point, values in activations(number).items()}
 
     def patched(number: int, chosen: list[Tensor], advance: Callable[[float], None] = lambda _: None) -> Tensor:
         """[swaps, prompts of that shard]: exact shifts."""
         shard = shards[number]
 
         def compute(missing: list[Tensor]) -> list[Tensors]:
-            sources = {point: other_arm(values, treated[shard]) for point, values in activations(number).items()}
-            conditions = [_patches(components, chosen, sources) for chosen in missing]
+            conditions = [_patches(components, chosen, sources(number)) for chosen in missing]
             score = setup.runner.engine.sweep(setup.rows(shard), [(), *conditions], advance).score
             return [{"shift": shift} for shift in score[1:] - score[0]]
 
@@ -91,7 +97,9 @@ def patch_components(setup: Setup) -> None:
 
     wanted = setup.study.circuit.patched
     singles = leading_components(setup, len(components) if wanted == "all" else wanted)
-    if suspects := [index for index in _steadiest(setup, shards, activations) if index not in singles][:_SUSPECTS]:
+    if suspects := [index for index in _steadiest(setup, shards, activations, sources) if index not in singles][
+        :_SUSPECTS
+    ]:
         singles.append(_most_underrated(suspects, misses))
     swaps = [
         Swap(ConditionKey.without_direction(Operation.PATCH_COMPONENT, component=index), everywhere([index]))
@@ -107,23 +115,20 @@ def patch_components(setup: Setup) -> None:
         setup.results.add(swap.key, Shifts(shifts.numpy(), setup.padded((predicted * swap.chosen).sum(1)[None])))
 
 
-def _steadiest(setup: Setup, shards: list[list[int]], activations: Callable[[int], dict[Point, Tensor]]) -> list[int]:
+def _steadiest(setup: Setup, shards: list[list[int]], activations: ByShard, sources: ByShard) -> list[int]:
     """The components, by how steadily their activations differ between the arms."""
 
-    def steadiness() -> Tensors:
+    def steadiness() -> Tensor:
         heads, treated, found = setup.runner.engine.network.heads, setup.folds.treated.cpu(), []
         for point in activations(0):
-            changes = [
-                (activations(n)[point] - other_arm(activations(n)[point], treated[s]))[treated[s]]
-                for n, s in enumerate(shards)
-            ]
+            changes = [(activations(n)[point] - sources(n)[point])[treated[shard]] for n, shard in enumerate(shards)]
             change = torch.cat(changes).float()
             steady = by_component(change.mean(0, keepdim=True).square(), point, heads)[0]
             found.append(steady / by_component(change.square(), point, heads).mean(0).clamp_min(1e-30))
-        return {"steadiness": torch.cat(found)}
+        return torch.cat(found)
 
     inputs = "steadiness", [(setup.rows(shard), setup.folds.treated.cpu()[shard]) for shard in shards]
-    return setup.runner.cached(inputs, steadiness)["steadiness"].argsort(descending=True, stable=True).tolist()
+    return setup.runner.cached_tensor(inputs, "steadiness", steadiness).argsort(descending=True, stable=True).tolist()
 
 
 def _most_underrated(suspects: list[int], misses: Callable[[list[list[int]]], Tensor]) -> int:
@@ -155,16 +160,10 @@ def _faithfulness_swaps(setup: Setup, components: list[Point], attributions: Ten
             yield Swap(ConditionKey.without_direction(operation, rank=2**doubling), ranks < 2**doubling)
 
 
-def _activations(setup: Setup, shard: list[int], components: list[Point]) -> dict[Point, Tensor]:
-    points = list(dict.fromkeys(Point(point.layer, point.kind) for point in components))
-    return setup.runner.capture(setup.rows(shard), points).activations
-
-
 def _patches(components: list[Point], chosen: Tensor, sources: dict[Point, Tensor]) -> Condition:
     """`chosen` is [prompts, components]."""
-    patches = []
-    for point, values in sources.items():
-        where = chosen[:, [n for n, part in enumerate(components) if part[:2] == point[:2]]]
+    patches, sizes = [], Counter(part.whole for part in components)
+    for point, where in zip(sizes, chosen.split(list(sizes.values()), 1), strict=True):
         if where.any():
-            patches.append(Patch(point, values, where if point.kind == "head" else where[:, 0]))
+            patches.append(Patch(point, sources[point], where if point.kind == "head" else where[:, 0]))
     return tuple(patches)

@@ -2,17 +2,20 @@
 
 from collections.abc import Iterator
 
-from sayso.directions.contrast import mean_difference
 from sayso.experiments.setup import Setup, Trial
 from sayso.stats.results import Direction
 
 
 def remove_direction(setup: Setup) -> Iterator[Trial]:
-    _record_saes(setup)
     for (layer, seed), fit in setup.fits.items():
         # Further seeds give nearly the first one's direction, so few passes tell how they differ from it.
         units = setup.subsample(1 if seed == setup.view.seeds[0] else 1 / 4)
-        yield setup.projection(setup.key(layer, seed=seed), fit.contrast.directions, units)._replace(headline=True)
+        yield setup.projection(setup.key(layer, seed=seed), fit.contrast.directions, units)
+
+
+def remove_direction_gated(setup: Setup) -> Iterator[Trial]:
+    """With the further passes that gates and intervals need."""
+    return (trial._replace(headline=True) for trial in remove_direction(setup))
 
 
 def vary_dose(setup: Setup) -> Iterator[Trial]:
@@ -31,20 +34,21 @@ def side_checks(setup: Setup) -> Iterator[Trial]:
             setup.key(view.layers[-1], alpha=0.0), setup.contrast(view.layers[-1]).directions[:1], units
         )
     for layer in view.layers if setup.study.sae.kind != "none" or setup.given else ():
-        plain = mean_difference(layer, setup.last_tokens(layer), setup.folds)
+        plain = setup.mean_difference(layer)
         yield setup.projection(setup.key(layer, direction=Direction.MEAN_DIFFERENCE), plain.directions, units)
 
 
-def _record_saes(setup: Setup) -> None:
+def describe_saes(setup: Setup) -> None:
+    """Each SAE's health, and the latents that move the first seed's direction most."""
     health, latents = [], []
     for (layer, seed), fit in setup.fits.items():
         if fit.health:
-            cosine = float(fit.contrast.whole @ mean_difference(layer, setup.last_tokens(layer), setup.folds).whole)
+            cosine = float(fit.contrast.whole @ setup.mean_difference(layer).whole)
             figures = fit.health | {"latents": int(fit.health["latents"]), "cosine_with_mean_difference": cosine}
             health.append({"layer": layer, "seed": seed} | figures)
-        for latent, contrast, row, activation in (
-            fit.top_latents if seed == setup.view.seeds[0] and not setup.given else ()
-        ):
+        if seed != setup.view.seeds[0] or setup.given:
+            continue
+        for latent, contrast, row, activation in fit.top_latents:
             prompt = setup.sample.prompts.iloc[row]
             about = {"layer": layer, "latent": latent, "contrast": contrast, "activation": activation}
             latents.append(about | {"arm": prompt["arm"], "prompt": f"{prompt['system']} {prompt['user']}".strip()})

@@ -63,7 +63,7 @@ def _main_passes(setup: Setup, units: dict[int, int], start: int) -> Iterator[_P
 
 def _side_passes(setup: Setup, trials: Sequence[Trial]) -> Iterator[_Pass]:
     """For the effect under pressure, and for the KL gate."""
-    if setup.inference.first_order and (headlines := [n for n, trial in enumerate(trials) if trial.headline]):
+    if headlines := [number for number, trial in enumerate(trials) if trial.headline]:
         yield from (_Pass(prompts, headlines) for prompts in setup.shards(setup.subsample(1 / 4), "pressure"))
         if benign := setup.sample.where("benign", arm="control"):
             yield _Pass(benign, headlines, benign=True)

@@ -1,12 +1,12 @@
 """From residuals to each planned layer's contrast, through an SAE that is trained here or loaded."""
 
 from collections.abc import Callable, Mapping
-from functools import cache, partial
+from dataclasses import dataclass, field
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import torch
-from safetensors.torch import save
 from torch import Tensor
 
 from sayso.data.outcomes import Row
@@ -30,79 +30,89 @@ class Fit(NamedTuple):
     """The figures of `HEALTH`, or nothing if there is no SAE."""
     top_latents: list[tuple[int, float, int, float]]
     """The latents that move the direction most: each with its contrast, a prompt that drives it, and how hard."""
-    sae_file: Path | None
-    """The SAE's weights in the cache, if it is to be kept."""
+    sae_file: Callable[[], Path] | None
+    """Gives the file of the SAE's weights in the cache, if it is to be kept."""
 
 
-def fit_layers(
-    runner: Runner,
-    residuals: Mapping[int, Tensor],
-    corpus: list[Row],
-    folds: Folds,
-    settings: SaeSettings,
-    *,
-    seed: int,
-    weakest: int | None,
-    keep: bool,
-) -> dict[int, Fit]:
-    """`residuals` are the evaluated prompts' last tokens, [prompts, width] for each layer."""
-    own = [layer for layer in residuals if layer not in settings.pretrained and settings.kind != "none"]
+@dataclass(eq=False)
+class Fitter:
+    runner: Runner
+    residuals: Mapping[int, Tensor]
+    """The evaluated prompts' last tokens, [prompts, width] for each layer."""
+    corpus: list[Row]
+    folds: Folds
+    settings: SaeSettings
+    weakest: int | None
+    _trained: dict[int, Sae] = field(default_factory=dict, init=False)
+    """The SAEs of the seed in hand, by layer."""
 
-    @cache
-    def training_data() -> dict[int, Tensor]:
+    def fit(self, seed: int, keep: bool) -> dict[int, Fit]:
+        """By layer. With `keep`, the SAEs' weights go to the cache too."""
+        settings, folds, device = self.settings, self.folds, self.runner.device
+        training = settings.model_dump(exclude={"pretrained", "keep"}), seed
+        inputs = "fit", training, self.corpus, (folds.whole, folds.units, folds.treated), self.weakest
+
+        def compute(missing: list[tuple[int, str]]) -> list[Tensors]:
+            self._train([layer for layer, _ in missing], seed)
+            return [self._encode(layer, seed) for layer, _ in missing]
+
+        fits, items = {}, self.runner.cached_items(inputs, list(self._identities.items()), compute)
+        for layer, found in zip(self.residuals, items, strict=True):
+            contrast = Contrast(layer, found["decoded"].to(device), found["weak"].to(device), folds)
+            health = dict(zip(HEALTH, found["health"].tolist(), strict=True)) if "health" in found else {}
+            top = [(int(a), b, int(c), d) for a, b, c, d in found["top"].tolist()] if "top" in found else []
+            file = None
+            if keep and self._trains(layer):
+                data = self.corpus if settings.data == "corpus" else self._identities[layer]
+                file = self.runner.cached_file(("sae", training, layer, data), partial(self._weights, layer, seed))
+            fits[layer] = Fit(contrast, health, top, file)
+        self._trained.clear()
+        return fits
+
+    @cached_property
+    def _identities(self) -> dict[int, str]:
+        """The hash of each layer's residuals, and then of any pretrained SAE."""
+        return {
+            layer: digest(values.cpu().numpy().tobytes()) + source_digest(self.settings.pretrained.get(layer, ""))
+            for layer, values in self.residuals.items()
+        }
+
+    @cached_property
+    def _training_data(self) -> dict[int, Tensor]:
         """Only last tokens, so the outsized first token never reaches an SAE."""
-        if settings.data == "evaluated":
-            return {layer: values[folds.main] for layer, values in residuals.items()}
-        return _last_tokens(runner, corpus, list(residuals))
+        if self.settings.data == "evaluated":
+            return {layer: values[self.folds.main] for layer, values in self.residuals.items()}
+        return _last_tokens(self.runner, self.corpus, list(self.residuals))
 
-    trained: dict[int, Sae] = {}
+    def _trains(self, layer: int) -> bool:
+        return layer not in self.settings.pretrained and self.settings.kind != "none"
 
-    def train(layers: list[int]) -> dict[int, Sae]:
-        if missing := [layer for layer in layers if layer in own and layer not in trained]:
-            data = torch.stack([training_data()[layer] for layer in missing])
-            with runner.stages.bar("sae", f"{len(missing)} layers, seed {seed}", 1) as advance:
-                trained.update(zip(missing, train_saes(data, settings, seed, runner.device), strict=True))
+    def _train(self, layers: list[int], seed: int) -> None:
+        if missing := [layer for layer in layers if self._trains(layer) and layer not in self._trained]:
+            data = torch.stack([self._training_data[layer] for layer in missing])
+            with self.runner.stages.bar("sae", f"{len(missing)} layers, seed {seed}", 1) as advance:
+                saes = train_saes(data, self.settings, seed, self.runner.device)
+                self._trained.update(zip(missing, saes, strict=True))
                 advance(1)
-        return trained
 
-    def encode(layer: int) -> Tensors:
-        values = residuals[layer]
-        if source := settings.pretrained.get(layer):
-            sae, unseen = load_pretrained(source, layer, values.shape[1]).to(values.device), training_data()[layer]
-            check_reconstruction(sae, unseen.to(values), source, layer)
-        elif layer not in own:
-            return dict(zip(("decoded", "weak"), decode_contrast(values, None, folds, weakest), strict=True))
-        else:
-            sae, unseen = trained[layer], values[folds.main]
-            if settings.data == "evaluated":
+    def _weights(self, layer: int, seed: int) -> Tensors:
+        if layer not in self._trained:  # with the others, as it was when its fit was cached
+            self._train(list(self.residuals), seed)
+        return self._trained[layer].weights
+
+    def _encode(self, layer: int, seed: int) -> Tensors:
+        values, folds = self.residuals[layer], self.folds
+        if source := self.settings.pretrained.get(layer):
+            sae = load_pretrained(source, layer, values.shape[1]).to(values.device)
+            unseen = self._training_data[layer].to(values)
+            check_reconstruction(sae, unseen, source, layer)
+        elif self._trains(layer):
+            sae, unseen = self._trained[layer], values[folds.main]
+            if self.settings.data == "evaluated":
                 unseen = unseen[held_out_split(len(unseen), seed)[1]]
-        return _encoded(sae, values, explained_by(sae, unseen.to(values)), folds, weakest)
-
-    def compute(missing: list[tuple[int, str]]) -> list[Tensors]:
-        train([layer for layer, _ in missing])
-        return [encode(layer) for layer, _ in missing]
-
-    sample = folds.whole, folds.units, folds.treated
-    training = settings.model_dump(exclude={"pretrained", "keep"}), seed
-    evaluated = {layer: digest(values.cpu().numpy().tobytes()) for layer, values in residuals.items()}
-    names = [(layer, evaluated[layer] + source_digest(settings.pretrained.get(layer, ""))) for layer in residuals]
-    fits = {}
-    for layer, found in zip(
-        residuals, runner.cached_items(("fit", training, corpus, sample, weakest), names, compute), strict=True
-    ):
-        contrast = Contrast(layer, found["decoded"].to(runner.device), found["weak"].to(runner.device), folds)
-        health = dict(zip(HEALTH, found["health"].tolist(), strict=True)) if "health" in found else {}
-        top = [(int(a), b, int(c), d) for a, b, c, d in found["top"].tolist()] if "top" in found else []
-        file = None
-        if keep and layer in own:
-            data = corpus if settings.data == "corpus" else evaluated[layer]
-            file = runner.cached_file(("sae", training, layer, data), partial(_sae_bytes, train, layer))
-        fits[layer] = Fit(contrast, health, top, file)
-    return fits
-
-
-def _sae_bytes(train: Callable[[list[int]], dict[int, Sae]], layer: int) -> bytes:
-    return save({name: values.contiguous().cpu() for name, values in train([layer])[layer].weights.items()})
+        else:
+            return dict(zip(("decoded", "weak"), decode_contrast(values, None, folds, self.weakest), strict=True))
+        return _encoded(sae, values, explained_by(sae, unseen), folds, self.weakest)
 
 
 def _last_tokens(runner: Runner, rows: list[Row], layers: list[int]) -> dict[int, Tensor]:

@@ -12,7 +12,6 @@ from sayso.directions.contrast import unit
 from sayso.engine.edits import Patch
 from sayso.engine.points import Point
 from sayso.experiments.components import other_arm
-from sayso.experiments.runner import Tensors
 from sayso.experiments.setup import Setup, Trial, together
 from sayso.stats.results import ConditionKey, Operation
 
@@ -70,15 +69,15 @@ def _tokens(setup: Setup, layer: int) -> Iterator[dict[str, Any]]:
     """What a step along the direction does to the logits, if it skips the later blocks."""
     centre, direction = setup.folds.whole_controls @ setup.last_tokens(layer), setup.contrast(layer).whole
 
-    def slopes() -> Tensors:
+    def slopes() -> Tensor:
         network = setup.runner.engine.network
         # The head is nearly linear, so a long step costs little, and half precision would lose a short one.
         step = centre.norm() * direction / 2
         up, down = network.unembed(torch.stack([centre + step, centre - step])[:, None].to(network.dtype))[:, 0].float()
         change = (up - down) / centre.norm()
-        return {"slopes": change - change.mean()}
+        return change - change.mean()
 
-    found = setup.runner.cached(("logit lens", centre, direction), slopes)["slopes"][: len(setup.form.tokenizer)]
+    found = setup.runner.cached_tensor(("logit lens", centre, direction), "slopes", slopes)[: len(setup.form.tokenizer)]
     for side, sign in ("promoted", 1), ("suppressed", -1):
         for token in (sign * found).topk(min(_TOKENS, len(found))).indices.tolist():
             text = setup.form.tokenizer.decode([token])

@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from sayso.behaviour.identity import judge_identity
 from sayso.behaviour.judge import load_judge
@@ -12,8 +13,7 @@ from sayso.behaviour.matching import match_answer
 from sayso.data.requests import Request
 from sayso.engine.edits import Condition
 from sayso.engine.generation import greedy_replies
-from sayso.experiments.placebos import draws_of, exact_draws
-from sayso.experiments.runner import Tensors
+from sayso.experiments.placebos import exact_draws
 from sayso.experiments.setup import Setup
 from sayso.stats.behaviour import labels
 from sayso.stats.effects import arm_weights
@@ -36,7 +36,7 @@ def judge_replies(setup: Setup) -> None:
     runs: dict[str, tuple[list[int], Condition]] = {"clean": (np.flatnonzero(chosen).tolist() + benign, ())}
     runs["real"] = edited, (setup.edit(setup.key(layer), setup.contrast(layer).directions),)
     for family in settings.placebos:
-        [trial] = exact_draws(setup, family, layer, seed, draws_of(setup, family, layer, seed), range(1))
+        [trial] = exact_draws(setup, family, layer, seed, range(1))
         runs[family] = edited, trial.edits
     labeller = _labeller(setup)
     found = (
@@ -48,7 +48,7 @@ def judge_replies(setup: Setup) -> None:
 
 
 def _labeller(setup: Setup) -> Labeller:
-    positive, negative, _, unjudged = labels(setup.view)
+    positive, negative, neither, unjudged = labels(setup.view)
     settings = setup.study.behaviour
 
     def label(replies: list[str], requests: list[Request]) -> list[str]:
@@ -57,7 +57,7 @@ def _labeller(setup: Setup) -> Labeller:
             said = (setup.judge(reply, request.record() | dict(request.fields)) for reply, request in pairs)
             return [unjudged if one is None else positive if one else negative for one in said]
         if setup.study.outcome:
-            sides = {"positive": positive, "negative": negative, "neither": labels(setup.view)[2]}
+            sides = {"positive": positive, "negative": negative, "neither": neither}
             return [sides[match_answer(reply, *setup.outcome.answers(request.fields))] for reply, request in pairs]
         return load_judge(settings.judge, settings.refusal_labels, setup.study.runtime.device).label(replies)
 
@@ -68,7 +68,7 @@ def _judged(setup: Setup, name: str, prompts: list[int], edits: Condition, label
     runner, settings, rows = setup.runner, setup.study.behaviour, setup.rows(prompts)
     edits = tuple(edit.select(prompts) for edit in edits)
 
-    def compute() -> Tensors:
+    def compute() -> Tensor:
         network, tokens = runner.engine.network, [row.tokens for row in rows]
         with runner.stages.bar("generate", f"{len(rows)} replies, {name}", len(rows)) as advance:
             replies = greedy_replies(network, setup.form, tokens, edits, settings.max_new_tokens, advance)
@@ -77,11 +77,11 @@ def _judged(setup: Setup, name: str, prompts: list[int], edits: Condition, label
         found = [
             {"label": a} | ({"reply": b} if settings.keep_replies else {}) for a, b in zip(said, replies, strict=True)
         ]
-        return {"json": torch.frombuffer(bytearray(json.dumps(found).encode()), dtype=torch.uint8)}
+        return torch.frombuffer(bytearray(json.dumps(found).encode()), dtype=torch.uint8)
 
     # Nothing can tell whether a user's function has changed, so its labels are never cached.
     if setup.judge:
-        return json.loads(compute()["json"].numpy().tobytes())
+        return json.loads(compute().numpy().tobytes())
     judge = setup.study.outcome or judge_identity(settings.judge, settings.refusal_labels)
     inputs = "replies", rows, edits, settings.max_new_tokens, settings.keep_replies, judge, sorted(setup.form.stops)
-    return json.loads(runner.cached(inputs, compute)["json"].numpy().tobytes())
+    return json.loads(runner.cached_tensor(inputs, "json", compute).numpy().tobytes())

@@ -74,8 +74,7 @@ class Runner:
         by_digest = dict(zip(digests, names, strict=True))
 
         def as_arrays(missing: list[str]) -> list[Arrays]:
-            found = compute([by_digest[name] for name in missing])
-            return [{part: _array(values) for part, values in item.items()} for item in found]
+            return [_arrays(item) for item in compute([by_digest[name] for name in missing])]
 
         stored = self._cache.fetch(self._key(inputs), digests, as_arrays)
         return [{part: _tensor(array) for part, array in item.items()} for item in stored]
@@ -83,8 +82,11 @@ class Runner:
     def cached(self, inputs: Any, compute: Callable[[], Tensors]) -> Tensors:
         return self.cached_items(inputs, ["result"], lambda _: [compute()])[0]
 
-    def cached_file(self, inputs: Any, produce: Callable[[], bytes]) -> Path:
-        return self._cache.file(self._key(inputs), produce)
+    def cached_tensor(self, inputs: Any, name: str, compute: Callable[[], Tensor]) -> Tensor:
+        return self.cached(inputs, lambda: {name: compute()})[name]
+
+    def cached_file(self, inputs: Any, produce: Callable[[], Tensors]) -> Callable[[], Path]:
+        return self._cache.file(self._key(inputs), lambda: _arrays(produce()))
 
     def score(self, rows: list[Row], conditions: Sequence[Condition], progress: Callable[[float], None]) -> Scores:
         """Exact passes. `progress` is told of each prompt's worth of work."""
@@ -130,6 +132,10 @@ def _plain(value: Any) -> Any:
     if is_dataclass(value):
         return type(value).__name__, [_plain(getattr(value, field.name)) for field in fields(value)]
     return [_plain(part) for part in value] if isinstance(value, list | tuple) else value
+
+
+def _arrays(tensors: Tensors) -> Arrays:
+    return {name: _array(values) for name, values in tensors.items()}
 
 
 def _array(values: Tensor) -> NDArray[Any]:

@@ -16,12 +16,13 @@ from sayso.data.formats import Format
 from sayso.data.framings import Framings
 from sayso.data.outcomes import Outcome, Row
 from sayso.data.sample import Sample
-from sayso.directions.contrast import Contrast, Folds
+from sayso.directions.contrast import Contrast, Folds, mean_difference
+from sayso.directions.placebos import Placebos
 from sayso.directions.site import Site
 from sayso.engine.edits import Condition, Projection
 from sayso.engine.points import Point
 from sayso.experiments.clean_pass import CleanPass
-from sayso.experiments.fits import Fit, fit_layers
+from sayso.experiments.fits import Fit, Fitter
 from sayso.experiments.runner import Runner, Tensors
 from sayso.schema import Study
 from sayso.stats.inference import INFERENCES
@@ -74,6 +75,7 @@ class Setup:
         replicates = self.inference.replicates(self.sample.prompts)
         self.results.add_record("replicates", [] if replicates is None else replicates.to_dict("records"))
         self.folds = Folds(self.sample.prompts, kept_in_replicates(self.sample.prompts, replicates), self.runner.device)
+        self.placebos = Placebos(self.study.placebos, self.runner.device)
         self._site: dict[int, Site] = {}
 
     def subsample(self, share: float) -> int:
@@ -122,25 +124,23 @@ class Setup:
     @cached_property
     def fits(self) -> dict[tuple[int, int], Fit]:
         """By layer and seed."""
-        residuals = {layer: self.last_tokens(layer) for layer in self.view.layers}
-        # A pretrained SAE belongs to the tuned model.
-        sae = (
-            self.study.sae
-            if self.view.checkpoint == "instruct"
-            else self.study.sae.model_copy(update={"pretrained": {}})
-        )
-        fits = {}
-        for seed in self.view.seeds:
-            options: dict[str, Any] = {"weakest": self.study.placebos.weakest, "keep": seed in self.keeps_saes}
-            for layer, fit in fit_layers(
-                self.runner, residuals, self.sample.corpus_rows, self.folds, sae, seed=seed, **options
-            ).items():
-                given = torch.tensor(self.given[layer, seed], device=self.runner.device) if self.given else None
-                fits[layer, seed] = fit._replace(contrast=replace(fit.contrast, given=given))
-        return {key: fits[key] for key in product(self.view.layers, self.view.seeds)}
+        sae, view = self.study.sae, self.view
+        if view.checkpoint != "instruct":  # a pretrained SAE belongs to the tuned model
+            sae = sae.model_copy(update={"pretrained": {}})
+        weakest = self.study.placebos.weakest
+        fitter = Fitter(self.runner, self._last_tokens, self.sample.corpus_rows, self.folds, sae, weakest)
+        by_seed = {seed: fitter.fit(seed, keep=seed in self.keeps_saes) for seed in view.seeds}
+        fits = {(layer, seed): by_seed[seed][layer] for layer, seed in product(view.layers, view.seeds)}
+        for key, fit in fits.items() if self.given else ():
+            given = torch.tensor(self.given[key], device=self.runner.device)
+            fits[key] = fit._replace(contrast=replace(fit.contrast, given=given))
+        return fits
 
     def contrast(self, layer: int, seed: int | None = None) -> Contrast:
         return self.fits[layer, self.view.seeds[0] if seed is None else seed].contrast
+
+    def mean_difference(self, layer: int) -> Contrast:
+        return mean_difference(layer, self.last_tokens(layer), self.folds)
 
     def last_tokens(self, layer: int) -> Tensor:
         if layer in self._last_tokens:
@@ -168,16 +168,19 @@ class Setup:
         """Where a direction that is read at `layer` is removed."""
         if layer not in self._site:
             self._site.clear()  # one at a time, to fit a small card; so go through the layers in the outer loop
-            edited, first_order = layer + self.study.edit.offset, self.inference.first_order
-            residuals = self.clean.layer(edited if first_order or self.study.edit.centred else layer, "residuals")
-            gradients = self.clean.layer(edited, "gradients") if first_order else residuals[:0]
-            self._site[layer] = Site(residuals, gradients, self.folds, self.study.edit.centred)
+            edited = layer + self.study.edit.offset
+            self._site[layer] = Site(
+                self.clean.layer(edited, "residuals"),
+                self.clean.layer(edited, "gradients") if self.clean.has_gradients else torch.empty(0),
+                self.folds,
+                self.study.edit.centred,
+            )
         return self._site[layer]
 
     def edit(self, key: ConditionKey, directions: Tensor) -> Projection:
         """The study's edit, for the real direction and every other alike. `directions`: [replicates, folds, width]."""
         (layer,), settings = key.layers, self.study.edit
-        centres = self.site(layer).centres
+        centres = self.site(layer).centres if settings.centred else None
         return Projection(
             directions[0].cpu(),
             layer + settings.offset,
@@ -189,13 +192,15 @@ class Setup:
 
     def projection(self, key: ConditionKey, directions: Tensor, units: int) -> Trial:
         """That edit, with its first-order shifts."""
-        shifts = self.site(key.layers[0]).shifts(directions).cpu() if self.inference.first_order else None
+        shifts = self.site(key.layers[0]).shifts(directions).cpu() if self.clean.has_gradients else None
         return Trial(key, (self.edit(key, directions),), None if shifts is None else key.alpha * shifts, units)
 
-    def frozen(self, key: ConditionKey, directions: Tensor, amounts: Tensor, units: int) -> Trial:
-        """An edit whose size, `amounts` [replicates, prompts, tail], does not depend on the pass that it is in."""
+    def frozen(self, key: ConditionKey, directions: Tensor, units: int, amounts: Tensor | None = None) -> Trial:
+        """An edit of a fixed size: `amounts` [replicates, prompts, tail], or else what the clean pass measures."""
+        site = self.site(key.layers[0])
+        amounts = site.amounts(directions) if amounts is None else amounts
         edit = replace(self.edit(key, directions), centre=None, amount=amounts[0].cpu())
-        return Trial(key, (edit,), key.alpha * self.site(key.layers[0]).shifts(directions, amounts).cpu(), units)
+        return Trial(key, (edit,), key.alpha * site.shifts(directions, amounts).cpu(), units)
 
     def key(self, *layers: int, **fields: Any) -> ConditionKey:
         """By default the real edit, at the headline alpha and the first seed."""

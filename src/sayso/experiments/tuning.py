@@ -25,7 +25,7 @@ def transplant_directions(host: Setup, donor: Setup) -> Iterator[Trial]:
             amounts = donor.site(layer).amounts(directions)
             gap = host.folds.whole @ amounts * here / home
             added = -gap[:, None].expand_as(amounts)
-            yield host.frozen(key._replace(operation=Operation.ADD), directions, added, units)
+            yield host.frozen(key._replace(operation=Operation.ADD), directions, units, added)
 
 
 def graft_states(setup: Setup) -> list[list[Tensor]]:
@@ -54,15 +54,17 @@ def graft_blocks(host: Setup, donor: Setup) -> None:
     clean = torch.cat(host.clean.summary("score"))
     shifts = torch.full((len(cuts), len(host.sample.prompts)), torch.nan)
 
-    def resume(rows: list[Row], cut: int, state: Tensor) -> Tensors:
-        return {"score": host.runner.engine.resume(rows, cut, state)}
+    def resume(rows: list[Row], cut: int, state: Tensor) -> Tensor:
+        return host.runner.engine.resume(rows, cut, state)
 
     with host.runner.stages.bar("grafts", f"{len(cuts)} cuts", len(cuts) * len(shards)) as advance:
         for shard, at_cuts in zip(shards, states, strict=True):
             rows = host.rows(shard)
             for cut, state, shift in zip(cuts, at_cuts, shifts, strict=True):
-                found = host.runner.cached(("graft", rows, cut, state), partial(resume, rows, cut, state))
-                shift[shard] = found["score"] - clean[shard]
+                score = host.runner.cached_tensor(
+                    ("graft", rows, cut, state), "score", partial(resume, rows, cut, state)
+                )
+                shift[shard] = score - clean[shard]
                 advance(1)
     for cut, shift in zip(cuts, shifts, strict=True):
         host.results.add(ConditionKey.without_direction(Operation.GRAFT, (cut,)), Shifts(shift.numpy()))

@@ -10,9 +10,8 @@ from torch import Tensor
 
 from sayso.engine.edits import Condition
 from sayso.engine.points import Point
-from sayso.experiments.clean_pass import by_component
+from sayso.experiments.clean_pass import by_component, wholes_of
 from sayso.experiments.components import components_of, leading_components, other_arm
-from sayso.experiments.runner import Tensors
 from sayso.experiments.setup import Setup
 
 _HEADS_WATCHED = 8
@@ -23,20 +22,15 @@ def trace_direction(setup: Setup) -> None:
         return
     layer, units, treated = setup.analysis().headline, setup.subsample(1 / 2), setup.folds.treated.cpu()
     directions = setup.contrast(layer).directions[:1]
-    edits = setup.projection(setup.key(layer), directions, units).edits
+    edit = setup.edit(setup.key(layer), directions)
     of_prompt = directions[0].cpu()[setup.folds.of_prompt]
     later = [n for n, point in enumerate(components) if point.layer > layer + setup.study.edit.offset]
     watched = leading_components(setup, _HEADS_WATCHED, [point.kind == "head" for point in components])
 
     def on_subsample(name: str, inputs: Callable[[list[int]], Any], work: Callable[[list[int]], Tensor]) -> Tensor:
         """[prompts, components]"""
-
-        def compute(shard: list[int]) -> Tensors:
-            return {name: work(shard)}
-
-        shards = setup.shards(units)
-        parts = (setup.runner.cached((name, setup.rows(s), inputs(s)), partial(compute, s))[name] for s in shards)
-        return torch.cat(list(parts))
+        cached, shards = setup.runner.cached_tensor, setup.shards(units)
+        return torch.cat([cached((name, setup.rows(s), inputs(s)), name, partial(work, s)) for s in shards])
 
     def record(name: str, indices: list[int], by_prompt: Tensor, contrast: bool = True) -> None:
         arm = treated[: len(by_prompt)]
@@ -45,7 +39,7 @@ def trace_direction(setup: Setup) -> None:
         setup.results.add_record(name, rows)
 
     def selected(shard: list[int]) -> Condition:
-        return tuple(edit.select(shard) for edit in edits)
+        return (edit.select(shard),)
 
     def writes(shard: list[int]) -> Tensor:
         return setup.runner.engine.writes(setup.rows(shard), layer, of_prompt[shard]).cpu()
@@ -69,7 +63,7 @@ def trace_direction(setup: Setup) -> None:
 
 def _reads(setup: Setup, shard: list[int], components: list[Point], edits: Condition) -> Tensor:
     """`(a_edited - a_clean)·g`: how much of the edit's effect each later component passes on."""
-    points = list(dict.fromkeys(Point(point.layer, point.kind) for point in components))
+    points = wholes_of(components)
     clean = setup.runner.capture(setup.rows(shard), points, gradients=True)
     edited = setup.runner.capture(setup.rows(shard), points, edits=edits).activations
     heads = setup.runner.engine.network.heads

@@ -69,8 +69,8 @@ class Inference(ABC, Generic[E]):
 class JackknifeInference(Inference[Evidence]):
     first_order = True
     stages = (
-        ("direction", "dose", "placebos", "side_checks", "scan"),
-        ("premise", "joint", "exact_placebos"),
+        ("saes", "gated_direction", "dose", "placebo_draws", "placebo_checks", "side_checks", "scan"),
+        ("premise", "openings", "joint", "frozen_joint", "exact_placebos"),
         ("components", "geometry", "writers"),
         ("replies",),
     )
@@ -149,7 +149,7 @@ class JackknifeInference(Inference[Evidence]):
 
 class SignTestInference(Inference[SignTests]):
     first_order = False
-    stages = (("direction", "dose", "placebos", "joint"), ("premise",), ("replies",))
+    stages = (("saes", "direction", "dose", "placebos", "joint"), ("sampled_premise",), ("replies",))
 
     def analyse(self, results: Results) -> SignTests:
         return SignTests(results)

@@ -6,6 +6,7 @@ import os
 import shutil
 import uuid
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -78,9 +79,11 @@ class RunFolder:
         """Replace the run's files with the staged ones. Old files under `keep` stay as they are."""
         old = self.manifest()["files"] if keep else {}
         files = {name: value for name, value in old.items() if name.split("/")[0] in keep}
-        for path in sorted(staged.rglob("*")):
-            if path.is_file() and path.suffix != PARTIAL:  # a pre-empted job can leave one
-                files[path.relative_to(staged).as_posix()] = file_digest(path)
+        # A pre-empted job can leave a partial file.
+        paths = [path for path in sorted(staged.rglob("*")) if path.is_file() and path.suffix != PARTIAL]
+        with ThreadPoolExecutor() as threads:  # an SAE can be a gigabyte
+            for path, value in zip(paths, threads.map(file_digest, paths), strict=True):
+                files[path.relative_to(staged).as_posix()] = value
         # Hash what a reader will parse, so that tuples and NaN cannot make the two differ.
         record = json.loads(
             json.dumps({"sayso_format": FORMAT, **manifest, "files": files}), parse_constant=lambda _: None

@@ -34,7 +34,7 @@ def save_directions(run: Path, setup: Setup) -> None:
         )
         if fit.sae_file:
             folder = sae_folder(run, view, layer, seed)
-            link_or_copy(fit.sae_file, folder / "sae_weights.safetensors")
+            link_or_copy(fit.sae_file(), folder / "sae_weights.safetensors")
             config = saelens_config(study.sae, int(fit.health["latents"]), len(arrays["direction"]), view.model, layer)
             write_json(folder / "cfg.json", config)
 

@@ -1,12 +1,14 @@
 """The work on one checkpoint, as it runs here or on a cluster's node."""
 
 import gc
+from contextlib import closing
 from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 import torch
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from sayso.engine.checkpoints import Checkpoint
 from sayso.engine.hardware import choose_device, choose_dtype, describe
@@ -50,8 +52,8 @@ def make_setup(plan: Plan, planned: PlannedView, load: Any, store: Cache, stages
 
 def run_job(plan: Plan, job: Job, stages: Stages) -> dict[str, str]:
     """Write the checkpoint's results under `job.staged`. Returns the machine that they were made on."""
-    with torch.no_grad():
-        _measure_checkpoint(plan, job, stages)
+    with torch.no_grad(), closing(Cache(job.cache)) as store:
+        _measure_checkpoint(plan, job, store, stages)
     gc.collect()  # so that the next checkpoint has this one's memory
     runtime = plan.inputs.study.runtime
     device = choose_device(runtime.device)
@@ -59,11 +61,15 @@ def run_job(plan: Plan, job: Job, stages: Stages) -> dict[str, str]:
     return {"device": device.type, "dtype": str(dtype).removeprefix("torch."), "hardware": describe(device)}
 
 
-def _measure_checkpoint(plan: Plan, job: Job, stages: Stages) -> None:
-    model = cache(lambda checkpoint: load_model(checkpoint, plan.inputs.study.runtime))
+def _measure_checkpoint(plan: Plan, job: Job, store: Cache, stages: Stages) -> None:
+    @cache
+    def model(checkpoint: Checkpoint) -> Any:
+        # cuDNN's attention would spend seconds on planning the few short passes that check the model.
+        with sdpa_kernel([SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]):
+            return load_model(checkpoint, plan.inputs.study.runtime)
 
     def setup_of(planned: PlannedView) -> Setup:
-        return make_setup(plan, planned, partial(model, planned.checkpoint), Cache(job.cache), stages)
+        return make_setup(plan, planned, partial(model, planned.checkpoint), store, stages)
 
     for host, donor in plan.crossed() if job.crossed else ():
         if host.checkpoint == job.checkpoint:
