@@ -1,15 +1,18 @@
 """Edits during any call of the model, and greedy replies under them."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from inspect import signature
 from typing import Any
 
 import torch
 from torch import Tensor
-from transformers import Cache, GenerationConfig
+from transformers import AttentionInterface, AttentionMaskInterface, Cache, GenerationConfig
+from transformers.integrations.sdpa_attention import sdpa_attention_forward
+from transformers.masking_utils import sdpa_mask
 
 from sayso.data.formats import Format, Tokens
+from sayso.engine.anatomy import activations_in
 from sayso.engine.chunking import OUT_OF_MEMORY
 from sayso.engine.edits import Condition, Sites, apply_at
 from sayso.engine.hardware import token_budget
@@ -21,6 +24,7 @@ from sayso.errors import SaysoError
 
 # A step of generation keeps little but keys and values, so a batch holds the tokens of several scoring passes.
 _BATCH_PASSES = 4
+_GROUPED = "sayso_grouped_sdpa"
 
 
 class _TailFinder:
@@ -138,7 +142,8 @@ def greedy_replies(
 
 
 def _replies(network: Network, form: Format, prompts: list[Tokens], edits: Condition, new_tokens: int) -> list[str]:
-    with network.running():
+    grouped = network.config._attn_implementation == "sdpa" and network.model.is_backend_compatible()
+    with network.running(), network.attending(_GROUPED) if grouped else nullcontext():
         # A model with channels reasons first, if it will. Tail edits act on the tail that then opens its answer.
         if form.answer_label:
             unlabelled = [prompt[: -len(form.answer_label)] for prompt in prompts]
@@ -166,3 +171,20 @@ def _generate(
     finally:
         model.generation_config = stock
     return [tokens[: next((n for n, token in enumerate(tokens) if token in stops), None)] for tokens in output]
+
+
+def _attend_by_group(
+    module: Any, query: Tensor, key: Tensor, value: Tensor, attention_mask: Tensor | None, **options: Any
+) -> tuple[Tensor, None]:
+    """For one new token, heads that share keys pose as more queries. transformers 5.17 copies the keys for each."""
+    rows, heads, tokens, width = query.shape
+    if tokens > 1 or attention_mask is None or attention_mask.shape[1] > 1 or list(activations_in(*options.values())):
+        return sdpa_attention_forward(module, query, key, value, attention_mask, **options)
+    output = torch.nn.functional.scaled_dot_product_attention(
+        query.reshape(rows, key.shape[1], -1, width), key, value, attention_mask, scale=options.get("scaling")
+    )
+    return output.reshape(rows, 1, heads, -1), None
+
+
+AttentionInterface.register(_GROUPED, _attend_by_group)
+AttentionMaskInterface.register(_GROUPED, sdpa_mask)
