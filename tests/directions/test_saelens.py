@@ -11,6 +11,7 @@ from tiny import save_tiny
 
 import sayso
 from sayso import SaysoError
+from sayso.data.framings import frame, read_framings
 from sayso.data.requests import read_requests
 from sayso.directions.sae import Sae, explained_variance, train_saes
 from sayso.directions.saelens import check_reconstruction, explained_by, load_pretrained
@@ -96,6 +97,18 @@ def test_reconstruction_tells_the_right_place_from_another_layer_or_model(public
     for wrong in (last_tokens(model, 3), last_tokens(other_model, LAYER)):
         with pytest.raises(SaysoError, match="another layer or model"):
             check_reconstruction(public[kind], wrong, "sae", LAYER)
+
+
+@pytest.mark.parametrize("seed", range(1, 6))
+def test_an_sae_that_reconstructs_most_of_any_vector_is_still_told_from_the_models_own(public, tmp_path, seed):
+    framed = [
+        frame(pair.treatment, text)
+        for pair, text in zip(read_framings("authority").pairs[:48], TEXTS[:48], strict=True)
+    ]
+    x, sae = sayso.load(wide_model(tmp_path, seed), dtype="float32").capture(framed, [LAYER])[0], public["relu"]
+    assert (x - sae.decode(sae.encode(x))).square().sum() < x.square().sum() / 3
+    with pytest.raises(SaysoError, match="another layer or model"):
+        check_reconstruction(sae, x, "sae", LAYER)
 
 
 def test_a_good_sae_passes_on_prompts_that_hardly_differ(public, model):
@@ -226,8 +239,9 @@ def test_another_site_or_width_is_an_error(public, tmp_path, site, width):
 
 
 @pytest.mark.extras
-def test_another_models_sae_stops_the_run(study, public, other_model, tmp_path):
-    save_with_saelens(tmp_path / "sae", public["topk"], "topk")
+@pytest.mark.parametrize(("kind", "architecture"), [("topk", "topk"), ("relu", "standard")])
+def test_another_models_sae_stops_the_run(study, public, other_model, tmp_path, kind, architecture):
+    save_with_saelens(tmp_path / "sae", public[kind], architecture)
     with pytest.raises(SaysoError, match="another layer or model"):
         run_with(study | {"model": str(other_model)}, tmp_path / "sae", tmp_path / "run")
 

@@ -1,5 +1,6 @@
 """SAEs to and from SAELens."""
 
+import math
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ from sayso.directions.settings import SaeSettings
 from sayso.errors import SaysoError
 
 _MOST_OF_CHANCE_ERROR = 1 / 3
+_SHUFFLES, _PROMPTS_CHECKED = 19, 64
 
 
 def saelens_config(settings: SaeSettings, latents: int, width: int, model: str, layer: int) -> dict[str, Any]:
@@ -72,14 +74,17 @@ def check_reconstruction(sae: Any, residuals: Tensor, source: str, layer: int) -
     """An SAE of another layer or model loads without complaint, and shows only in what it reconstructs.
 
     Variance about the mean cannot tell: our prompts all end in one token, so a good SAE's error may exceed it, and a
-    wide SAE explains some of any vector. But only one that knows this space does better than on rotated coordinates.
+    wide SAE explains much of any vector. But only one that knows this space does better than on shuffled coordinates.
+    Prompts so alike are nearly one vector, whose error under one shuffle is luck. So it must beat the best of many.
     """
 
-    def error(x: Tensor) -> Tensor:
-        return (x - sae.decode(sae.encode(x))).square().sum()
+    def error(x: Tensor) -> float:
+        return float((x - sae.decode(sae.encode(x))).square().sum())
 
-    by_chance = torch.minimum(error(residuals.roll(1, -1)), residuals.square().sum())
-    share = float(error(residuals) / by_chance)
+    residuals, generator = residuals[:_PROMPTS_CHECKED], torch.Generator().manual_seed(0)
+    orders = (torch.randperm(residuals.shape[1], generator=generator) for _ in range(_SHUFFLES))
+    by_chance = min(float(residuals.square().sum()), *(error(residuals[:, order]) for order in orders))
+    share = error(residuals) / by_chance if by_chance else math.inf
     if not share <= _MOST_OF_CHANCE_ERROR:
         raise SaysoError(
             f"The SAE {source} does not reconstruct layer {layer}: its error is {share:.0%} of an unrelated SAE's, "
