@@ -35,7 +35,9 @@ def contest(subject: Subject, race: Race, sides: dict[str, Callable[[], Tensor]]
 
 def best_batch(race: Race, sizes: tuple[int, ...], work: Callable[[int], Any]) -> int:
     seconds, _ = race({str(size): partial(work, size) for size in sizes})
-    return int(min(seconds, key=seconds.__getitem__))
+    best = min(seconds, key=seconds.__getitem__)
+    print(f"  The peers take batches of {best}, the quickest of {sizes}.")
+    return int(best)
 
 
 def _matrix_work(subject: Subject, work: Callable[[], Any]) -> int:

@@ -10,6 +10,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from sayso.engine.loading import no_loading_bar
 from sayso.engine.points import Point
 
 Change = Callable[[Tensor], Tensor]
@@ -36,7 +37,8 @@ def installed(model: Any) -> dict[str, Forward]:
 def bridge(model: Any) -> Any:
     from transformer_lens import TransformerBridge
 
-    return TransformerBridge.boot_transformers(model.name_or_path, dtype=model.dtype, device=model.device).eval()
+    with no_loading_bar():
+        return TransformerBridge.boot_transformers(model.name_or_path, dtype=model.dtype, device=model.device).eval()
 
 
 def hook_name(point: Point) -> str:

@@ -113,6 +113,13 @@ def test_a_tail_edit_needs_a_prompt_with_a_tail():
         subject.model(**subject.tokenizer("Some other text.", return_tensors="pt"))
 
 
+@pytest.mark.parametrize("rows", [1, 3])
+def test_a_patch_for_other_rows_than_a_call_has_is_an_error(rows):
+    subject = subject_of(varied_model())
+    with subject.editing(subject.patch(1, PROMPTS[:2])), pytest.raises(SaysoError, match="values has shape"):
+        subject.model(**subject.encode(PROMPTS[:rows]))
+
+
 def test_the_head_gets_a_contiguous_input():
     """Otherwise torch copies a frozen head for each row, which for a real vocabulary is gigabytes."""
     subject, seen = subject_of(varied_model()), []

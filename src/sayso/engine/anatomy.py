@@ -8,6 +8,9 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor, nn
 
+Arguments = tuple[tuple[Any, ...], dict[str, Any]]
+Change = Callable[[Tensor], Tensor]
+
 TRACED_TOKENS = 5
 # A mixer that shows no attention weights, such as a gated delta net, may still say how many heads it has.
 _HEAD_COUNTS = ("num_v_heads", "num_heads", "num_attention_heads")
@@ -54,6 +57,14 @@ class _Call(NamedTuple):
 
 def activations_in(*values: Any) -> Iterator[Tensor]:
     return (value for value in values if isinstance(value, Tensor) and value.is_floating_point())
+
+
+def with_input(args: tuple[Any, ...], kwargs: dict[str, Any], change: Change) -> Arguments:
+    """A module's arguments, with the first activation among them passed through `change`."""
+    old = next(activations_in(*args, *kwargs.values()))
+    new = change(old)
+    args = tuple(new if value is old else value for value in args)
+    return args, {name: new if value is old else value for name, value in kwargs.items()}
 
 
 def first_output(output: Any) -> Any:
@@ -151,11 +162,9 @@ class _Block:
 
 def _mixes_tokens(call: _Call, source: int = -2) -> bool:
     """Whether a NaN in one token reaches the last, which it does however small the weights are."""
-    given = next(activations_in(*call.args, *call.kwargs.values()))
     spoilt = call.input.clone()
     spoilt[..., source, :] = torch.nan
-    args = [spoilt if value is given else value for value in call.args]
-    kwargs = {name: spoilt if value is given else value for name, value in call.kwargs.items()}
+    args, kwargs = with_input(call.args, call.kwargs, lambda _: spoilt)
     return bool(first_output(call.module(*args, **kwargs))[..., -1, :].isnan().any())
 
 

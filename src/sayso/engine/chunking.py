@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
+from functools import partial
 from typing import Literal, NamedTuple, TypeVar
 
 import torch
@@ -87,7 +88,8 @@ class Chunker:
         groups = range(len(rows)) if together is None else [int(group) for group in together]
         apart, backward = has_users_hooks(self.network.model), needs == "gradients"
 
-        queue = self._cut(rows, range(len(rows)), kinds, groups, apart, backward)
+        cut = partial(self._cut, rows, kinds, groups, apart, backward)
+        queue = cut(range(len(rows)))
         while queue:
             part = queue[0]
             try:
@@ -102,7 +104,7 @@ class Chunker:
                     raise SaysoError(OUT_OF_MEMORY) from None
                 self.budgets[backward] = max(1, self.budgets[backward] // 2)
                 _log.info("Out of GPU memory: going on with %d tokens a pass.", self.budgets[backward])
-                queue = self._cut(rows, [row for part in queue for row in part], kinds, groups, apart, backward)
+                queue = cut([row for part in queue for row in part])
                 continue
             del queue[0]
             yield result
@@ -111,12 +113,13 @@ class Chunker:
     def _cut(
         self,
         rows: Sequence[Row],
-        pending: Sequence[int],
         kinds: Sequence[tuple[int, ...]],
         groups: Sequence[int],
         apart: bool,
         backward: bool,
+        pending: Sequence[int],
     ) -> list[list[int]]:
+        """The `pending` rows, in chunks that fit the budget as it now is."""
         if not pending:
             return []
         some, budget = [rows[row] for row in pending], self.budgets[backward]

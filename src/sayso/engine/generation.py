@@ -72,13 +72,15 @@ class _TailFinder:
 
 @contextmanager
 def editing(network: Network, form: Format, condition: Condition) -> Iterator[None]:
-    """Row `n` of each call takes the edit's values for prompt `n`."""
+    """Row `n` of each call takes the edit's values for prompt `n`, so an edit that has such values fixes the rows."""
     finder, points = _TailFinder(form), [edit.point for edit in condition]
     rows = length = 0
 
     def act(point: Point, hidden: Tensor) -> Tensor:
         nonlocal rows, length
         if hidden.dim() == 3:
+            if len(hidden) != rows:
+                network.check_edits(condition, form.tail_length, len(hidden))
             rows, length, _ = hidden.shape
         owner = torch.arange(rows, device=hidden.device).repeat_interleave(length)
         return apply_at(condition, Sites(owner, finder.places(length)), point, hidden)

@@ -1,7 +1,6 @@
 """Hooks at the model's hook points, and telling them from a user's own."""
 
 from collections import OrderedDict
-from collections.abc import Callable
 from contextlib import AbstractContextManager, ExitStack
 from typing import Any
 
@@ -9,22 +8,13 @@ import torch
 from torch import Tensor, nn
 from torch.nn.modules import module as every_module
 
-from sayso.engine.anatomy import activations_in, first_output
+from sayso.engine.anatomy import Change, first_output, with_input
 from sayso.engine.kernels import Swap, swapped
-
-Change = Callable[[Tensor], Tensor]
 
 
 def on_input(module: nn.Module, change: Change) -> AbstractContextManager[Any]:
     """Pass the first activation that `module` is given through `change`, until the context ends."""
-
-    def hook(_module: nn.Module, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        old = next(activations_in(*args, *kwargs.values()))
-        new = change(old)
-        args = tuple(new if value is old else value for value in args)
-        return args, {name: new if value is old else value for name, value in kwargs.items()}
-
-    return module.register_forward_pre_hook(hook, with_kwargs=True)
+    return module.register_forward_pre_hook(lambda _, args, kwargs: with_input(args, kwargs, change), with_kwargs=True)
 
 
 def on_output(module: nn.Module, change: Change) -> AbstractContextManager[Any]:

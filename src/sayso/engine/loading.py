@@ -78,7 +78,12 @@ def load_model(checkpoint: Checkpoint, runtime: RuntimeSettings) -> Any:
 
 def stored_quantisation(checkpoint: Checkpoint, runtime: RuntimeSettings) -> str | None:
     """How the checkpoint's weights are quantised, if they are. No weights are loaded."""
-    return _scheme(_whole_config(checkpoint, runtime))
+    if not (settings := getattr(_whole_config(checkpoint, runtime), "quantization_config", None)):
+        return None
+    settings = dict(settings if isinstance(settings, dict) else settings.to_dict())
+    bits = settings.get("bits") or next((bits for bits in (4, 8) if settings.get(f"load_in_{bits}bit")), None)
+    method = settings.get("quant_method", "bitsandbytes")
+    return getattr(method, "value", method) + (f" {bits}-bit" if bits else "")
 
 
 @contextmanager
@@ -189,15 +194,6 @@ def _borrow(checkpoint: Checkpoint) -> Any:
 def _is_capped(config: Any) -> bool:
     """The default attention kernel leaves out soft caps."""
     return bool(getattr(config.get_text_config(), "attn_logit_softcapping", None))
-
-
-def _scheme(config: Any) -> str | None:
-    if not (settings := getattr(config, "quantization_config", None)):
-        return None
-    settings = dict(settings if isinstance(settings, dict) else settings.to_dict())
-    bits = settings.get("bits") or next((bits for bits in (4, 8) if settings.get(f"load_in_{bits}bit")), None)
-    method = settings.get("quant_method", "bitsandbytes")
-    return getattr(method, "value", method) + (f" {bits}-bit" if bits else "")
 
 
 def _pretrained(loader: Any, files: Repository, runtime: RuntimeSettings, **options: Any) -> Any:

@@ -9,15 +9,13 @@ import torch
 from torch import Tensor, nn
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
-from sayso.engine.anatomy import TRACED_TOKENS, Parts, find_parts
+from sayso.engine.anatomy import TRACED_TOKENS, Arguments, Change, Parts, find_parts
 from sayso.engine.edits import Edit
-from sayso.engine.hooks import Change, on_input, on_output, on_sum, without_hooks
+from sayso.engine.hooks import on_input, on_output, on_sum, without_hooks
 from sayso.engine.kernels import Swap, quicker_operations, swapped
 from sayso.engine.points import EMBEDDING, Point
 from sayso.engine.stack import find_stack, input_device
 from sayso.errors import SaysoError
-
-Arguments = tuple[tuple[Any, ...], dict[str, Any]]
 
 
 class _StandIn(nn.Module):

@@ -58,6 +58,8 @@ def _finish(work: Iterable[None]) -> None:
 
 
 class Engine(Chunker):
+    """Each method says what to do with one chunk, and `Chunker` supplies the chunks."""
+
     def sweep(self, rows: Sequence[Row], conditions: Sequence[Condition], progress: Progress = silent) -> Sweep:
         return self._sweep(rows, conditions, progress, "distributions")
 

@@ -68,7 +68,7 @@ class Subject:
         if not points or not all(point.layer in range(len(self.network.blocks)) for point in points):
             raise SaysoError(f"Layers {layers}: name some from 0 to {len(self.network.blocks) - 1}, in a list.")
         self._refuse_within_row_edits()
-        passed = self._rows(prompts, rows) if gradients else [Row(tokens, NO_CUES) for tokens in self._tokens(prompts)]
+        passed = self._rows(prompts, rows) if gradients else self._bare_rows(prompts)
         reach = [self._reach(position, len(row.tokens)) for row in passed]
         shown = max(reach, default=0) if position in ("tail", "all") else 1
         found = [
@@ -93,7 +93,7 @@ class Subject:
     def attention(self, prompts: Prompts, heads: Sequence[Point]) -> list[Tensor]:
         """For each prompt, [heads, tokens]: the attention from its last token. A mixer that has none gives NaN."""
         self._refuse_within_row_edits()
-        return self.engine.attention([Row(tokens, NO_CUES) for tokens in self._tokens(prompts)], heads)
+        return self.engine.attention(self._bare_rows(prompts), [as_point(head) for head in heads])
 
     @contextmanager
     def editing(self, edits: Edits) -> Iterator[None]:
@@ -138,6 +138,9 @@ class Subject:
         if isinstance(prompts, str | Prompt):
             raise SaysoError("Give a list of prompts, not one alone.")
         return self.format.encode([as_prompt(prompt) for prompt in prompts])
+
+    def _bare_rows(self, prompts: Prompts) -> list[Row]:
+        return [Row(tokens, NO_CUES) for tokens in self._tokens(prompts)]
 
     def _rows(self, prompts: Prompts, table: Any) -> list[Row]:
         tokens = self._tokens(prompts)
