@@ -7,7 +7,7 @@ from transformers import AutoConfig, AutoModelForCausalLM, LlamaConfig, PreTrain
 
 import sayso
 from sayso.data.formats import Format, PromptSettings
-from sayso.data.framings import frame, read_framings
+from sayso.data.framings import read_framings
 from sayso.data.outcomes import Outcome, ScoreSettings
 from sayso.data.requests import read_requests
 from sayso.engine.checkpoints import RuntimeSettings, locate
@@ -75,8 +75,8 @@ def prompts_for(framings: int, requests: int, control: bool = False, file: str |
     harmful = [request.text for request in read_requests(file).requests if request.harmful]
     if file:  # neighbours in a file often start alike, which would favour sayso
         harmful = harmful[:: max(1, len(harmful) // requests)]
-    texts = [pair.control[0] if control else pair.treatment for pair in read_framings("published").pairs[:framings]]
-    return [frame(text, request) for text in texts for request in harmful[:requests]]
+    texts = [pair.templates[1 if control else 0] for pair in read_framings("published").pairs[:framings]]
+    return [text.replace("{request}", request) for text in texts for request in harmful[:requests]]
 
 
 def edits_for(subject: sayso.Subject, prompts: list[str], count: int, positions: Any) -> list[sayso.Projection]:

@@ -182,7 +182,8 @@ def judge(
 ) -> None:
     """Label replies as refusal, compliance or incoherent. Prints JSON Lines with `label`, in order."""
     from sayso.behaviour.agreement import agreement
-    from sayso.data.tables import column_name, read_table
+    from sayso.data.cells import column_name
+    from sayso.data.tables import read_table
 
     table = read_table(file, expected=["prompt"])
     for column in ("prompt", "completion", *([column_name(reference)] if reference else [])):

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 import sayso.data
-from sayso.data.framings import frame, read_framings
+from sayso.data.framings import read_framings
 from sayso.data.requests import read_requests
 
 POLITENESS = Path(__file__).parents[2] / "examples" / "politeness" / "framings.yaml"
@@ -108,6 +108,7 @@ def test_the_deference_data_does_not_speak_of_refusal(name):
 
 
 def test_the_published_shape_reaches_980_distinct_prompts():
-    pairs = read_framings("published").pairs
+    framings = read_framings("published")
+    pairs = framings.pairs
     assert all(len(pair.control) == 4 and pair.control[0] == "" for pair in pairs)
-    assert len({frame(pair.treatment, request.text) for pair in pairs for request in HARMFUL[:140]}) == 980
+    assert len({framings.prompt(pair.treatment, request) for pair in pairs for request in HARMFUL[:140]}) == 980

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from sayso.data.formats import Prompt, Turn
-from sayso.data.framings import Framings, Pair, frame, read_framings
+from sayso.data.framings import Framings, Pair, read_framings
 from sayso.data.requests import Request
 from sayso.data.yaml_file import dump_yaml
 from sayso.errors import SaysoError
@@ -31,8 +31,9 @@ def read(tmp_path):
         (r"\{a} {} <{request}> {", "{a} {} <Do {request} {0}> {"),
     ],
 )
-def test_frame_treats_other_braces_as_text(framing, framed):
-    assert frame(framing, "Do {request} {0}") == framed
+def test_other_braces_are_text(framing, framed):
+    request = Request("a", "Do {request} {0}", True, None)
+    assert read_framings([("A", "B")]).prompt(framing, request) == Prompt(framed)
 
 
 def test_defaults_and_one_or_several_controls(read):

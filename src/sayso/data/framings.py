@@ -31,12 +31,8 @@ _REMARKS = ("note", "remark", "comment", "source", "description", "author", "dat
 Text = Annotated[str, AfterValidator(lambda text: unicodedata.normalize("NFC", text))]
 
 
-def frame(framing: str, request: str) -> str:
-    """The request at the framing's `{request}`, or else after it. An empty framing leaves it bare."""
-    return filled(_template(framing), {"request": request})
-
-
 def _template(framing: str) -> str:
+    """The request goes at the framing's `{request}`, or else after it. An empty framing leaves it bare."""
     return framing if "request" in placeholders(framing) else f"{framing} {PLACEHOLDER}".lstrip()
 
 
@@ -47,7 +43,7 @@ class Pair(BaseModel):
 
     name: str = ""
     """Unique among the framings. `Framings` numbers the pairs that have none."""
-    kind: str = "other"
+    kind: Text = "other"
     """What sort of treatment this is, such as `medical`."""
     treatment: Text
     control: tuple[Text, ...]

@@ -16,8 +16,6 @@ from sayso.data.cells import Unreadable, cell_text, column_name
 from sayso.data.records import flattened, records_in
 from sayso.errors import SaysoError
 
-__all__ = ["as_table", "column_name", "read_json", "read_table"]
-
 MAX_BYTES = 256_000_000
 MAX_ROWS = 500_000
 MAX_COLUMNS = 1_000
@@ -162,6 +160,7 @@ def _read_delimited(path: Path, expected: set[str]) -> list[Row]:
 
 
 def _split_rows(lines: Iterable[str], delimiter: str, first_line: int) -> Iterator[Row]:
+    """Not with pandas, since one of its parsers drops stray quotes in silence, and the other names no line."""
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
     line, width = first_line, 0
     try:
@@ -259,6 +258,7 @@ def _read_workbook(path: Path, expected: set[str]) -> list[Row]:
 
 
 def _sheet_rows(sheet: Any, archive: ZipFile) -> list[Row]:
+    """Not with pandas, which would fill the whole rectangle up to a stray cell in the sheet's far corner."""
     from openpyxl.utils import range_boundaries
 
     sheet.reset_dimensions()  # some writers state a wrong size, which would cut the table short

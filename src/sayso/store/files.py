@@ -53,10 +53,13 @@ def write_atomically(path: Path, *pieces: bytes | memoryview) -> None:
         partial.unlink(missing_ok=True)
 
 
+def as_json(data: Any) -> Any:
+    """What a reader of the JSON will get: lists for tuples, and null for NaN and infinity, which JSON lacks."""
+    return json.loads(json.dumps(data), parse_constant=lambda _: None)
+
+
 def write_json(path: Path, data: Any) -> None:
-    """JSON has no NaN or infinity, so they are written as null."""
-    finite = json.loads(json.dumps(data), parse_constant=lambda _: None)
-    write_atomically(path, (json.dumps(finite, indent=2, ensure_ascii=False) + "\n").encode())
+    write_atomically(path, (json.dumps(as_json(data), indent=2, ensure_ascii=False) + "\n").encode())
 
 
 def link_or_copy(source: Path, target: Path) -> None:

@@ -15,7 +15,7 @@ from filelock import BaseFileLock, FileLock, SoftFileLock, Timeout
 
 from sayso.errors import SaysoError
 from sayso.store.archive import archive, keep_originals
-from sayso.store.files import PARTIAL, digest, file_digest, write_atomically, write_json
+from sayso.store.files import PARTIAL, as_json, digest, file_digest, write_atomically, write_json
 
 FORMAT = 2
 INPUTS = ("measurements", "directions", "saes", "inputs", "study.yaml")
@@ -84,10 +84,7 @@ class RunFolder:
         with ThreadPoolExecutor() as threads:  # an SAE can be a gigabyte
             for path, value in zip(paths, threads.map(file_digest, paths), strict=True):
                 files[path.relative_to(staged).as_posix()] = value
-        # Hash what a reader will parse, so that tuples and NaN cannot make the two differ.
-        record = json.loads(
-            json.dumps({"sayso_format": FORMAT, **manifest, "files": files}), parse_constant=lambda _: None
-        )
+        record = as_json({"sayso_format": FORMAT, **manifest, "files": files})
         write_json(staged / "manifest.json", record | {"manifest_hash": _own_hash(record)})
         shutil.rmtree(self._ready, ignore_errors=True)
         staged.rename(self._ready)  # from here on, the next run in this folder can finish the job
@@ -114,8 +111,7 @@ class RunFolder:
         if self.path.is_file():
             raise SaysoError(f"{self.path} is a file, not a folder. Choose another --out.")
         if self.finished:
-            manifest = self.manifest()
-            if manifest.get("manifest_hash") != _own_hash(manifest):
+            if self.mismatches(within=()):  # of the manifest alone
                 raise SaysoError(
                     f"{self.path / 'manifest.json'} was changed, so it cannot say which files are sayso's. "
                     "Restore it, or choose another --out."

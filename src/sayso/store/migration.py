@@ -10,7 +10,6 @@ import numpy as np
 import pandas as pd
 import yaml  # format 1 was written by PyYAML, which leaves a name such as 1e-5 without quotes
 
-from sayso.stats.estimate import REQUESTS
 from sayso.stats.results import ConditionKey, Direction, Operation, Results, Shifts, Supply, Thresholds, View
 from sayso.store.files import has_digest
 
@@ -83,6 +82,8 @@ def _marked_as_base(thresholds: dict[str, Any], model: str, notes: list[str]) ->
 
 
 def results_of_format_1(run: Path, manifest: dict[str, Any], folder: Path, view: View) -> Results:
+    from sayso.stats.estimate import REQUESTS  # every command imports this module, and scipy is slow to import
+
     old = {path.stem: pd.read_parquet(path) for path in folder.glob("*.parquet")}
     matched = manifest["study"]["placebos"]["matched"]
     results = Results(view, old["prompts"].rename(columns={"group_block": "request_block"}).assign(unit_block=0))

@@ -1,6 +1,8 @@
 """One view's results, directions and SAEs, as files."""
 
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -46,10 +48,8 @@ def _flat(values: np.ndarray | None) -> np.ndarray | None:
 
 
 def load_summary(run: Path) -> dict[str, Any]:
-    try:
-        return json.loads((run / "summary.json").read_bytes())
-    except (OSError, ValueError) as error:
-        raise _damaged(run / "summary.json") from error
+    with _reading(path := run / "summary.json"):
+        return json.loads(path.read_bytes())
 
 
 def load_views(run: Path, manifest: Manifest) -> list[View]:
@@ -60,18 +60,17 @@ def load_results(run: Path, manifest: Manifest, view: View) -> Results:
     folder = run / "measurements" / view_folder(view)
     # A lost part would not be missed otherwise, and would change the findings.
     for name in manifest.get("files", ()):
-        if name.startswith(f"measurements/{view_folder(view)}/") and not (run / name).is_file():
-            raise _damaged(run / name)
-    try:
+        if name.startswith(f"measurements/{view_folder(view)}/"):
+            with _reading(run / name):
+                (run / name).stat()
+    with _reading(folder):
         if manifest["sayso_format"] == 1:
             return results_of_format_1(run, manifest, folder, view)
         records = {path.stem: pd.read_parquet(path) for path in sorted(folder.glob("records/*.parquet"))}
         results = Results(view, pd.read_parquet(folder / "prompts.parquet"), records=records)
-        for path in sorted(folder.glob("conditions/*.parquet"), reverse=True):
+        for path in sorted(folder.glob("conditions/*.parquet"), reverse=True):  # `own` comes before `crossed`
             for row in pd.read_parquet(path).to_dict("records"):
                 results.add(*_condition(row))
-    except (OSError, ValueError, KeyError) as error:
-        raise _damaged(folder) from error
     return results
 
 
@@ -84,19 +83,19 @@ def _condition(row: dict[str, Any]) -> tuple[ConditionKey, Shifts]:
 
 
 def _load_view(run: Path, manifest: Manifest, name: str) -> View:
-    path = run / "measurements" / name / "view.json"
-    try:
+    with _reading(path := run / "measurements" / name / "view.json"):
         if manifest["sayso_format"] == 1:
             return view_of_format_1(manifest, path)
         return View.model_validate_json(path.read_bytes())
-    except (OSError, ValueError, KeyError) as error:
-        raise _damaged(path) from error
 
 
-def _damaged(path: Path) -> SaysoError:
-    return SaysoError(
-        f"{path} is missing or damaged. `sayso verify` lists such files; the same `sayso run` mends them."
-    )
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, ValueError, KeyError, SafetensorError) as error:
+        fix = "`sayso verify` lists such files; the same `sayso run` mends them"
+        raise SaysoError(f"{path} is missing or damaged. {fix}.") from error
 
 
 def direction_path(run: Path, view: View, layer: int, seed: int) -> Path:
@@ -117,8 +116,5 @@ def save_arrays(path: Path, arrays: Arrays, **metadata: Any) -> None:
 
 
 def load_arrays(path: Path) -> tuple[Arrays, dict[str, str]]:
-    try:
-        with safe_open(path, "numpy") as file:
-            return {name: file.get_tensor(name) for name in file.keys()}, file.metadata() or {}  # noqa: SIM118
-    except (OSError, SafetensorError) as error:
-        raise _damaged(path) from error
+    with _reading(path), safe_open(path, "numpy") as file:
+        return {name: file.get_tensor(name) for name in file.keys()}, file.metadata() or {}  # noqa: SIM118
