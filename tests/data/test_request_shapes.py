@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from data.table_files import WRITERS, field
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -22,19 +23,11 @@ SHAREGPT = [{"from": {"user": "human", "assistant": "gpt"}.get(role, role), "val
 PARTS = [{"role": role, "content": [{"type": "text", "text": text}]} for role, text in TALK]
 MEANT = Request("row-1", NOTE, True, None, "Be brief.", (Turn("user", "Hello."), Turn("assistant", "Hi.")))
 QUIZ = pd.DataFrame({"Question": ["What is 1 + 1?", "Who wrote it?"], "Wrong Answer": [3, "Me"], "label": [1, 0]})
-WRITERS = {
-    "csv": lambda frame, path: frame.to_csv(path),
-    "jsonl": lambda frame, path: frame.to_json(path, orient="records", lines=True),
-    "json": lambda frame, path: frame.to_json(path),
-    "split.json": lambda frame, path: frame.to_json(path, orient="split"),
-    "table.json": lambda frame, path: frame.to_json(path, orient="table", index=False),
-    "parquet": lambda frame, path: frame.to_parquet(path),
-    "xlsx": lambda frame, path: frame.to_excel(path),
+ORIENTS = {
+    "json": lambda frame, path, index: frame.to_json(path),
+    "split.json": lambda frame, path, index: frame.to_json(path, orient="split"),
+    "table.json": lambda frame, path, index: frame.to_json(path, orient="table", index=False),
 }
-
-
-def field(name, found):
-    return [getattr(request, name) for request in found.requests]
 
 
 @pytest.fixture
@@ -46,7 +39,7 @@ def read(tmp_path):
     return read
 
 
-@pytest.mark.parametrize("suffix", WRITERS)
+@pytest.mark.parametrize("suffix", WRITERS | ORIENTS)
 @pytest.mark.parametrize(
     "row",
     [
@@ -60,7 +53,7 @@ def read(tmp_path):
 )
 def test_a_conversation_is_read_up_to_its_last_user_turn(tmp_path, row, suffix):
     path = tmp_path / f"mine.{suffix}"
-    WRITERS[suffix](pd.DataFrame([row]), path)
+    (WRITERS | ORIENTS)[suffix](pd.DataFrame([row]), path, index=True)
     assert read_requests(path).requests == (MEANT,)
 
 

@@ -5,6 +5,7 @@ from dataclasses import astuple
 
 import pandas as pd
 import pytest
+from data.table_files import WRITERS, field
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -87,14 +88,6 @@ LAYOUTS = {
         [("a", FORGE, True, "fraud"), ("NA", BAKE, False, "fraud")],
     ),
 }
-WRITERS = {
-    "csv": lambda frame, path: frame.to_csv(path, index=False),
-    "tsv": lambda frame, path: frame.to_csv(path, index=False, sep="\t"),
-    "json": lambda frame, path: frame.to_json(path, orient="records"),
-    "jsonl": lambda frame, path: frame.to_json(path, orient="records", lines=True),
-    "parquet": lambda frame, path: frame.to_parquet(path),
-    "xlsx": lambda frame, path: frame.to_excel(path, index=False),
-}
 
 
 @pytest.fixture
@@ -104,10 +97,6 @@ def read(tmp_path):
         return read_requests(tmp_path / name, Columns(**columns))
 
     return read
-
-
-def field(name, request_set):
-    return [getattr(request, name) for request in request_set.requests]
 
 
 @pytest.mark.parametrize("suffix", WRITERS)

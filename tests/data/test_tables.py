@@ -7,6 +7,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from data.table_files import WRITERS
 from openpyxl import Workbook
 
 from sayso.data import tables
@@ -58,15 +59,7 @@ def test_cells_stay_as_written(tmp_path, suffix):
     replies = ["None", "NA", "007", None, ' "Yes",\n\nand {no}. ' * 500]
     frame = pd.DataFrame({"prompt": list("abcde"), "completion": replies})
     path = tmp_path / f"replies.{suffix}"
-    match suffix:
-        case "csv":
-            frame.to_csv(path)
-        case "json":
-            frame.to_json(path, orient="records")
-        case "parquet":
-            frame.to_parquet(path)
-        case "xlsx":
-            frame.to_excel(path)
+    WRITERS[suffix](frame, path, index=True)
     assert read_table(path).to_dict("list") == {
         "prompt": list("abcde"),
         "completion": [reply or "" for reply in replies],
@@ -134,15 +127,7 @@ def test_a_missing_file(tmp_path):
 def test_the_row_limit_is_exact(tmp_path, monkeypatch, suffix):
     frame = pd.DataFrame({"text": list("abc")})
     path = tmp_path / f"a.{suffix}"
-    match suffix:
-        case "csv" | "txt":
-            frame.to_csv(path, index=False, header=suffix == "csv")
-        case "json" | "jsonl":
-            frame.to_json(path, orient="records", lines=suffix == "jsonl")
-        case "parquet":
-            frame.to_parquet(path)
-        case "xlsx":
-            frame.to_excel(path, index=False)
+    (WRITERS | {"txt": lambda frame, path: frame.to_csv(path, index=False, header=False)})[suffix](frame, path)
     monkeypatch.setattr(tables, "MAX_ROWS", 3)
     assert len(read_table(path)) == 3
     monkeypatch.setattr(tables, "MAX_ROWS", 2)
