@@ -171,6 +171,8 @@ def test_a_failed_gate_shows_its_name_its_rule_and_what_to_try(visit):
     for place in verdict(page, "H1"), page.locator("#headline"), page.locator("#table-gates"):
         text = place.inner_text()
         assert all(part in text for part in ("The edit leaves other prompts alone", "at most 0.1", "lower alpha"))
+    assert shown(page) == ("Toy-1B: chat format, n = 48", 7)
+    assert "these figures support no claim" in page.inner_text("#headline")
     assert not any(raw in page.inner_text("body") for raw in ("benign_kl", "`"))
 
 

@@ -36,6 +36,7 @@ def _view(view: View) -> dict[str, Any]:
         "depth": view.depth,
         "alpha": view.alpha,
         "headline": view.headline_layer,
+        "caveat": view.caveat,
         "delta": None if missing(view.delta) else view.delta,
         "late": None if missing(view.late_from) else view.late_from,
         "circuit": {role: list(view.circuit(role).get("component", [])) for role in ROLES},

@@ -32,13 +32,8 @@ class View:
     late_from: float
     seeds: int
     caveat: str
+    title: str
     tables: dict[str, pd.DataFrame]
-
-    @property
-    def title(self) -> str:
-        name = self.model.rpartition("/")[2]
-        own_name = "" if self.checkpoint == "instruct" or name == self.family else f" ({clipped(name, 24)})"
-        return f"{self.family}: {self.checkpoint}{own_name}, {self.format} format, n = {self.size}"
 
     def has(self, table: str, column: str = "view") -> bool:
         return column in self.tables.get(table, ()) and bool(self.tables[table][column].notna().any())
@@ -119,9 +114,19 @@ def _presentable(tables: dict[str, pd.DataFrame], quotes_requests: bool) -> dict
 
 def _views(tables: dict[str, pd.DataFrame], families: list[str]) -> list[View]:
     split = {name: dict(list(rows.groupby("view"))) for name, rows in tables.items() if "view" in rows}
-    columns = [field.name for field in fields(View) if field.name != "tables"]
-    views = [
-        View(**row, tables={name: parts[row["view"]] for name, parts in split.items() if row["view"] in parts})
-        for row in tables["views"][columns].to_dict("records")
-    ]
+    columns = [field.name for field in fields(View) if field.name not in ("title", "tables")]
+    checkpoints = tables["views"].groupby("family")["checkpoint"].nunique()
+    views = []
+    for row in tables["views"][columns].to_dict("records"):
+        own = {name: parts[row["view"]] for name, parts in split.items() if row["view"] in parts}
+        views.append(View(**row, title=_title(row, alone=checkpoints[row["family"]] == 1), tables=own))
     return sorted(views, key=lambda view: (families.index(view.family), -view.size, not view.primary))
+
+
+def _title(view: dict[str, Any], alone: bool) -> str:
+    """The studied checkpoint is called `instruct` even if it was never tuned, so by itself it goes unnamed."""
+    checkpoint, model = view["checkpoint"], view["model"].rpartition("/")[2]
+    if checkpoint != "instruct" and model != view["family"]:
+        checkpoint += f" ({clipped(model, 24)})"
+    named = "" if alone and checkpoint == "instruct" else f" {checkpoint},"
+    return f"{view['family']}:{named} {view['format']} format, n = {view['size']}"

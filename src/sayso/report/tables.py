@@ -123,7 +123,7 @@ TABLES = [
     Table(
         "main", "The real direction against placebos", "placebos",
         "Effects at the headline layer and alpha {alpha}, with {intervals}. A placebo's effect is that of its "
-        "first draw, while its p rests on all of its draws.",
+        "first draw.",
         [LAYER, DIRECTION, EFFECT, *ARMS, METHOD, OWN_P, SIGN_P],
         quoted=True,
     ),

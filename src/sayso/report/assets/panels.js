@@ -49,7 +49,8 @@ function headline({ view, layer }) {
       arms.first_order != null && `To first order the effect is ${signed(arms.first_order)}.`,
       arms.exact_units != null && `Exact passes on ${arms.exact_units} units correct that, `
         + `and agree with it at r = ${plain(planned.first_order_r, 2)}.`,
-      planned.placebo_test === "unresolved" && "First order failed its check here, so the placebo test is unresolved.",
+      layer === view.headline ? view.caveat : planned.placebo_test === "unresolved" && view.placebos.length
+        && "First order failed its check here, so the placebo test is unresolved.",
     ),
     ...failed.map(failedGate),
   ];
@@ -73,7 +74,8 @@ function placeboPanel({ view, layer }, width) {
   if (!planned) return null;
   if (!tests.length) {
     const rows = at(view.effects, layer).filter((row) => row.alpha === view.alpha);
-    return panel("placebos", "Placebos", `One draw of each, with ${words.intervals}.`,
+    const kind = rows.some((row) => row.energy_matched) ? "energy-matched draw" : "draw";
+    return panel("placebos", "Placebos", `One ${kind} of each, with ${words.intervals}.`,
       effectsTable(rows, ["Direction", (row) => named(row.direction)], width));
   }
   const x = scale(0, Math.max(...tests.flatMap((test) => [test.largest, test.real_size])), 0, sparkWidth(width) - 2);

@@ -167,7 +167,7 @@ def margins(run: Run, view: View, axes: Axes) -> str:
         if not (rows := view.rows("margins", layer=view.headline_layer, direction=name)).empty:
             x = rows["margin"] + 1.5 * dodge(index, len(directions), rows["margin"])
             points(axes, x, rows, "change", **series(index), linewidth=0.6 if index else 1.3, label=label)
-    effect_axes(axes, "Margin", "Change in share above the margin")
+    effect_axes(axes, "Margin", "Change in share above it")
     return (
         "How each edit at layer {layer} changes the share of scores above a margin, on the prompts where it had exact "
         "passes, with 95% bootstrap intervals."
