@@ -35,7 +35,7 @@ def timed_study(subject: sayso.Subject, title: str, study: Any, **arguments: Any
         peak += f", and this study {torch.cuda.max_memory_allocated() / 1e9:.1f} GB on the GPU"
     print(f"\n{title}: {total:.1f} s; this process has used at most {peak}")
     stages["other"] = total - sum(stages.values())
-    print("  " + ", ".join(f"{stage} {spent:.1f}" for stage, spent in stages.items()))
+    print("  " + ", ".join(f"{stage} {spent:.2f}" for stage, spent in stages.items()))
 
 
 def whole(subject: sayso.Subject, study: dict[str, Any]) -> None:

@@ -13,7 +13,7 @@ _MOST_LATENTS = 1024
 _LATENT_AXES = {"W_enc": 2, "b_enc": 1, "W_dec": 1}
 # After so many steps with no gradient, all that Adam can still move a weight is under 1e-5 of its learning rate.
 _MOMENTUM_STEPS = 160
-_WORTH_NARROWING = 0.8
+_WORTH_NARROWING = 0.8  # the share of latents that is left
 
 
 @dataclass(frozen=True)
@@ -138,10 +138,10 @@ class _Learner:
     those have no gradient. So once their momentum has run out they never change again, and add nothing to any loss.
     """
 
-    def __init__(self, start: Sae, settings: SaeSettings) -> None:
+    def __init__(self, start: Sae, settings: SaeSettings, prompts: int) -> None:
         self._whole = self._sae = start
         _, latents, width = start.W_dec.shape
-        self._l1, self._batch = settings.l1, settings.batch
+        self._l1, self._batch = settings.l1, min(settings.batch, prompts)
         # A step of Adam is as large for each entry, so on a unit row it would grow with the width.
         self._rate = settings.learning_rate * (min(1.0, 8 / width**0.5) if start.k else 1.0)
         self._optimizer = self._adam()
@@ -197,7 +197,7 @@ class _Learner:
             self._record_step()
 
     def _record_step(self) -> None:
-        """Starting a small step's kernels one by one takes a GPU ten times as long as running them."""
+        """As a CUDA graph. Starting a small step's kernels one by one takes far longer than running them."""
         layers, _, width = self._sae.W_dec.shape
         graph, x, self._recorded = torch.cuda.CUDAGraph(), self._sae.W_dec.new_empty(layers, self._batch, width), None
         [options] = self._optimizer.param_groups
@@ -216,7 +216,7 @@ class _Learner:
 @torch.no_grad()
 def _descend(start: Sae, train: Tensor, held: Tensor, settings: SaeSettings, generator: torch.Generator) -> Sae:
     """Adam with early stopping. Each layer keeps its own best epoch, whatever the other layers do."""
-    learner = _Learner(start, settings)
+    learner = _Learner(start, settings, train.shape[1])
     best = {name: weight.clone() for name, weight in start.weights.items()}
     best_loss, waited = torch.full((len(train),), torch.inf), torch.zeros(len(train))
     for _ in range(settings.epochs):

@@ -18,8 +18,6 @@ from sayso.stats.results import ConditionKey, Operation, Shifts
 _MOST_HEADS_TOGETHER = 16
 _SUSPECTS = 32
 
-ByShard = Callable[[int], dict[Point, Tensor]]
-
 
 class Swap(NamedTuple):
     """Components that take their activations from the other arm."""
@@ -69,16 +67,13 @@ def patch_components(setup: Setup) -> None:
     shards = setup.shards(setup.subsample(1 / 2))
     activations = cache(lambda n: setup.runner.capture(setup.rows(shards[n]), wholes_of(components)).activations)
 
-    @cache
-    def sources(number: int) -> dict[Point, Tensor]:
-        return {point: other_arm(values, treated[shards[number]]) for point, values in activations(number).items()}
-
     def patched(number: int, chosen: list[Tensor], advance: Callable[[float], None] = lambda _: None) -> Tensor:
         """[swaps, prompts of that shard]: exact shifts."""
         shard = shards[number]
 
         def compute(missing: list[Tensor]) -> list[Tensors]:
-            conditions = [_patches(components, chosen, sources(number)) for chosen in missing]
+            sources = {point: other_arm(values, treated[shard]) for point, values in activations(number).items()}
+            conditions = [_patches(components, chosen, sources) for chosen in missing]
             score = setup.runner.engine.sweep(setup.rows(shard), [(), *conditions], advance).score
             return [{"shift": shift} for shift in score[1:] - score[0]]
 
@@ -97,9 +92,7 @@ def patch_components(setup: Setup) -> None:
 
     wanted = setup.study.circuit.patched
     singles = leading_components(setup, len(components) if wanted == "all" else wanted)
-    if suspects := [index for index in _steadiest(setup, shards, activations, sources) if index not in singles][
-        :_SUSPECTS
-    ]:
+    if suspects := [index for index in _steadiest(setup, shards, activations) if index not in singles][:_SUSPECTS]:
         singles.append(_most_underrated(suspects, misses))
     swaps = [
         Swap(ConditionKey.without_direction(Operation.PATCH_COMPONENT, component=index), everywhere([index]))
@@ -115,14 +108,15 @@ def patch_components(setup: Setup) -> None:
         setup.results.add(swap.key, Shifts(shifts.numpy(), setup.padded((predicted * swap.chosen).sum(1)[None])))
 
 
-def _steadiest(setup: Setup, shards: list[list[int]], activations: ByShard, sources: ByShard) -> list[int]:
+def _steadiest(setup: Setup, shards: list[list[int]], activations: Callable[[int], dict[Point, Tensor]]) -> list[int]:
     """The components, by how steadily their activations differ between the arms."""
 
     def steadiness() -> Tensor:
-        heads, treated, found = setup.runner.engine.network.heads, setup.folds.treated.cpu(), []
+        heads, found = setup.runner.engine.network.heads, []
+        treated = setup.folds.treated[[row for shard in shards for row in shard]]
         for point in activations(0):
-            changes = [(activations(n)[point] - sources(n)[point])[treated[shard]] for n, shard in enumerate(shards)]
-            change = torch.cat(changes).float()
+            values = torch.cat([activations(number)[point] for number in range(len(shards))])
+            change = (values - other_arm(values, treated))[treated].float()
             steady = by_component(change.mean(0, keepdim=True).square(), point, heads)[0]
             found.append(steady / by_component(change.square(), point, heads).mean(0).clamp_min(1e-30))
         return torch.cat(found)

@@ -14,7 +14,7 @@ from sayso.stats.effects import arm_weights
 from sayso.stats.evidence import Evidence
 from sayso.stats.results import Shifts
 
-_SHARD_PROMPTS = {"cpu": 384, "cuda": 4096}  # a killed run loses at most one shard
+_SHARD_PROMPTS, _GPU_SHARD_PROMPTS = 384, 4096  # a killed run loses at most one shard
 _SUBSAMPLING_SHARE = 0.25
 
 Values = NDArray[np.float32]
@@ -49,7 +49,7 @@ def measure(setup: Setup, trials: Sequence[Trial]) -> None:
 
 def _main_passes(setup: Setup, units: dict[int, int], start: int) -> Iterator[_Pass]:
     """From unit `start` on. `units` says where each trial stops."""
-    sample, most = setup.sample, _SHARD_PROMPTS[setup.runner.device.type]
+    sample, most = setup.sample, _GPU_SHARD_PROMPTS if setup.runner.device.type == "cuda" else _SHARD_PROMPTS
     weighed = arm_weights(sample.prompts, setup.study.effect) != 0
     for shard in setup.shards(max(units.values())):
         if (first := sample.prompts["unit"].iloc[shard[0]]) < start:

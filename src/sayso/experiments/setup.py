@@ -96,6 +96,7 @@ class Setup:
 
     @cached_property
     def clean(self) -> CleanPass:
+        """The inference decides here whether there are gradients. Experiments just use what the pass has."""
         study, view, first_order = self.study, self.view, self.inference.first_order
         reads_site = first_order or study.edit.centred
         planned = sorted({*view.layers, *(layer + study.edit.offset * reads_site for layer in view.layers)})

@@ -18,7 +18,7 @@ Arrays = dict[str, NDArray[Any]]
 # Raise this with any change that alters a cached number.
 VERSION = 2
 
-_LARGE_BYTES = 2**24
+_LARGE_BYTES = 2**22
 _WRITERS = 4
 
 
