@@ -2,6 +2,7 @@ from unittest import mock
 
 import numpy as np
 import pytest
+from safetensors import SafetensorError
 from safetensors.numpy import load_file
 
 from sayso.store import cache as cache_module
@@ -74,8 +75,15 @@ def test_every_kind_of_array_is_found_again_straight_away_and_later(tmp_path, mo
 
 def test_an_error_in_writing_behind_the_work_is_not_lost(tmp_path, monkeypatch):
     monkeypatch.setattr(cache_module, "_LARGE_BYTES", 0)
-    monkeypatch.setattr(cache_module, "write_atomically", mock.Mock(side_effect=OSError("The disk is full")))
+    monkeypatch.setattr(cache_module, "save_file", mock.Mock(side_effect=SafetensorError("The disk is full")))
     cache = Cache(tmp_path)
     cache.fetch("key", ["a"], Work())
     with pytest.raises(OSError, match="disk is full"):
         cache.close()
+
+
+def test_a_cached_file_is_as_readable_as_any_other(tmp_path):
+    (tmp_path / "other").touch()
+    assert (
+        Cache(tmp_path).file("key", lambda: {"a": np.ones(2)})().stat().st_mode == (tmp_path / "other").stat().st_mode
+    )

@@ -1,7 +1,7 @@
 """Results of expensive work, found again by the hash of its inputs."""
 
 import hashlib
-import json
+import uuid
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
@@ -9,9 +9,11 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from safetensors.numpy import load
+from safetensors import SafetensorError
+from safetensors.numpy import load, save_file
 
-from sayso.store.files import digest, write_atomically
+from sayso.errors import one_line
+from sayso.store.files import PARTIAL, digest, file_digest
 
 Arrays = dict[str, NDArray[Any]]
 
@@ -20,6 +22,7 @@ VERSION = 2
 
 _LARGE_BYTES = 2**22
 _WRITERS = 4
+_NAME_LENGTH = 32
 
 
 class Cache:
@@ -66,13 +69,13 @@ class Cache:
             writing.result()
 
     def _shelf(self, key: Any) -> Path:
-        return self.folder / digest(VERSION, key)[:32]
+        return self.folder / digest(VERSION, key)[:_NAME_LENGTH]
 
     def _sound_files(self, shelf: Path) -> Iterator[tuple[Path, bytes]]:
         if shelf in self._writing:
             self._writing.pop(shelf).result()
         for path in sorted(shelf.glob("*.safetensors")):
-            if path.stem == _name_of(content := path.read_bytes()):
+            if path.stem == hashlib.sha256(content := path.read_bytes()).hexdigest()[:_NAME_LENGTH]:
                 yield path, content
             else:
                 path.unlink(missing_ok=True)
@@ -88,22 +91,12 @@ class Cache:
 
 
 def _store(shelf: Path, arrays: Arrays) -> Path:
-    """As a safetensors file. That library's `save` copies each array twice, and stops all other threads meanwhile."""
-    header, pieces, end = {}, [], 0
-    for name, array in sorted(arrays.items()):
-        dtype = "BOOL" if array.dtype == bool else f"{array.dtype.kind.upper()}{8 * array.itemsize}"
-        header[name] = {"dtype": dtype, "shape": array.shape, "data_offsets": [end, end := end + array.nbytes]}
-        pieces.append(array.ravel().view(np.uint8).data)
-    text = json.dumps(header).encode()
-    text += b" " * (-len(text) % 8)
-    start = len(text).to_bytes(8, "little") + text
-    path = shelf / f"{_name_of(start, *pieces)}.safetensors"
-    write_atomically(path, start, *pieces)
-    return path
-
-
-def _name_of(*pieces: bytes | memoryview) -> str:
-    hashed = hashlib.sha256()
-    for piece in pieces:
-        hashed.update(piece)
-    return hashed.hexdigest()[:32]
+    """Through `save_file`, since `save` copies each array twice and stops all other threads meanwhile."""
+    shelf.mkdir(parents=True, exist_ok=True)
+    partial = shelf / (uuid.uuid4().hex + PARTIAL)
+    try:
+        save_file({name: np.ascontiguousarray(array) for name, array in arrays.items()}, partial)
+    except SafetensorError as error:
+        raise OSError(one_line(error)) from error
+    partial.chmod(shelf.stat().st_mode & 0o666)  # the library makes it private, but a run folder may be shared
+    return partial.replace(shelf / f"{file_digest(partial)[:_NAME_LENGTH]}.safetensors")

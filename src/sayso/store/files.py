@@ -40,12 +40,12 @@ def safe_name(text: str) -> str:
     return name if name == text else f"{name}-{digest(text)[:6]}"
 
 
-def write_atomically(path: Path, *pieces: bytes | memoryview) -> None:
+def write_atomically(path: Path, content: bytes) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(uuid.uuid4().hex + PARTIAL)
     try:
         with partial.open("wb") as file:
-            file.writelines(pieces)
+            file.write(content)
             file.flush()
             os.fsync(file.fileno())
         partial.replace(path)

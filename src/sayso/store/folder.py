@@ -165,7 +165,8 @@ class RunFolder:
     def _sweep_up(self) -> None:
         for stale in self._staging.iterdir():
             shutil.rmtree(stale, ignore_errors=True)
-        for partial in (*self.cache.glob(f"*/{_UNFINISHED_WRITE}"), *self.path.glob(_UNFINISHED_WRITE)):
+        in_cache = (*self.cache.glob(f"*/{_UNFINISHED_WRITE}"), *self.cache.glob("*/.tmp??????"))  # from safetensors
+        for partial in (*in_cache, *self.path.glob(_UNFINISHED_WRITE)):
             with suppress(OSError):
                 partial.unlink()
 
