@@ -191,7 +191,14 @@ def _tables(views, refusal):
 def _family(view, views, score):
     def said(verdict, reason, on=None, layer=None, resting_on=()):
         gates = [{"view": v.id, "gate": g["gate"], "layer": g["layer"]} for v in resting_on for g in _gates(v)]
-        return {"verdict": verdict, "reason": reason, "view": on and on.id, "layer": layer, "gates": gates}
+        return {
+            "verdict": verdict,
+            "reason": reason,
+            "view": on and on.id,
+            "layer": layer,
+            "gates": gates,
+            "joint": None,
+        }
 
     lineage = [other for other in views if other.compared and (other.family, other.size) == (view.family, view.size)]
     outcome = "inconclusive" if view.failing == view.headline else "supported" if view.gated else "meets"

@@ -89,7 +89,7 @@ def test_macros_quote_the_layer_of_h3s_verdict(layer, effect, caveat):
 def test_macros_quote_the_joint_edit_of_the_verdict():
     summary, tables, manifest = synthetic.run.__wrapped__("usual")
     tables["additivity"] = pd.concat([tables["additivity"], tables["additivity"].assign(layers="7+10", sum=0.5)])
-    summary["families"]["Toy-1B"]["verdicts"]["additivity"]["reason"] = "The edit at layers 7+10 differs by +0.3."
+    summary["families"]["Toy-1B"]["verdicts"]["additivity"]["joint"] = "7+10"
     found = macros(summary, tables, manifest)
     assert (found["saysoJointLayers"], found["saysoJointSum"]) == ("7+10", r"\ensuremath{+0.500}")
 

@@ -23,7 +23,9 @@ def tuning(base, tuned, steps=NONE):
         {"checkpoint": name, "premise": value, "scaled_premise": value} | around(value) | more
         for name, value, more in (("base", base, gap), ("instruct", tuned, {}))
     ]
-    return " ".join(tuning_in_words(Verdict("inconclusive", ""), pd.DataFrame(rows), steps))
+    return " ".join(
+        tuning_in_words(Verdict("inconclusive", ""), "chat", pd.DataFrame(rows).assign(format="plain"), steps)
+    )
 
 
 def test_the_largest_head_is_not_said_to_carry_a_change_that_it_opposes():
@@ -47,7 +49,7 @@ def test_no_head_carries_a_change_that_is_not_clear():
     ],
 )
 def test_the_sentence_on_tuning_opens_with_its_answer(base, tuned, answer):
-    assert tuning(base, tuned).startswith(answer)
+    assert tuning(base, tuned).startswith(f"{answer} In the plain format")
 
 
 def test_grafts_are_said_to_place_only_the_part_that_they_do():

@@ -1,6 +1,5 @@
 """A run as the report reads it: the summary, and the tables split by the view that each row was measured on."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from typing import Any
@@ -94,9 +93,9 @@ class Run:
         """The rows of `additivity` for the layers that the verdict names, or else for the first that were joined."""
         if not view.has("additivity"):
             return []
-        quoted = re.findall(r"\d+(?:\+\d+)+", self.summary["families"][view.family]["verdicts"]["additivity"]["reason"])
+        quoted = self.summary["families"][view.family]["verdicts"]["additivity"]["joint"]
         joints = list(view.rows("additivity")["layers"])
-        return view.records("additivity", layers=next((layers for layers in quoted if layers in joints), joints[0]))
+        return view.records("additivity", layers=quoted if quoted in joints else joints[0])
 
     def words(self, view: View) -> dict[str, str]:
         """The `{fields}` of captions."""

@@ -146,23 +146,24 @@ def is_non_additive(evidence: Evidence) -> Verdict:
         return gated(failed)
     gaps = {layers: evidence.interaction(layers, Operation.PROJECT_FROZEN) for layers in joints}
 
-    def shown(layers: tuple[int, ...]) -> str:
-        return f"The frozen joint edit at layers {joined(layers)} differs from the sum of its parts by {gaps[layers]}"
+    def said(verdict: str, layers: tuple[int, ...], rest: str) -> Verdict:
+        shown = f"The frozen joint edit at layers {joined(layers)} differs from the sum of its parts by {gaps[layers]}"
+        return Verdict(verdict, shown + rest, joint=joined(layers))
 
     for layers, gap in gaps.items():
         counted = set(layers) <= set(evidence.view.eligible)
         if counted and gap.excludes_zero(1 - 0.05 / len(gaps)) and abs(gap.value) > delta:
-            return Verdict(SUPPORTED, f"{shown(layers)}.{_live_in_words(evidence, layers)}")
+            return said(SUPPORTED, layers, f".{_live_in_words(evidence, layers)}")
     # Joining a layer that does nothing is additive in any network.
     telling = [layers for layers in joints if all(evidence.counts(evidence.real(layer)) for layer in layers)]
     if not telling:
         idle = next(layer for layer in joints[0] if not evidence.counts(evidence.real(layer)))
-        return Verdict(NOT_TESTED, f"{shown(joints[0])}, but layer {idle} has no effect that counts by itself.")
+        return said(NOT_TESTED, joints[0], f", but layer {idle} has no effect that counts by itself.")
     widest = max(telling, key=lambda layers: abs(gaps[layers].value) + gaps[layers].half_width(0.9))
     live = _live_in_words(evidence, widest)
     if gaps[widest].within(delta):
-        return Verdict(REFUTED, f"{shown(widest)}, within ±{delta:.3f}: the edits add up.{live}")
-    return Verdict(INCONCLUSIVE, f"{shown(widest)}. {what_would_settle(evidence, gaps[widest], delta)}{live}")
+        return said(REFUTED, widest, f", within ±{delta:.3f}: the edits add up.{live}")
+    return said(INCONCLUSIVE, widest, f". {what_would_settle(evidence, gaps[widest], delta)}{live}")
 
 
 def _live_in_words(evidence: Evidence, layers: tuple[int, ...]) -> str:

@@ -108,4 +108,4 @@ def is_non_additive(tests: SignTests) -> Verdict:
         p(layers) <= tests.thresholds.significance,
         f"The joint edit at layers {joined(layers)} differs from the sum of its parts by "
         f"{tests.interaction(layers, Operation.PROJECT)} (sign test p = {p(layers):.2g}).",
-    )
+    )._replace(joint=joined(layers))

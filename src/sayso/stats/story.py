@@ -40,7 +40,7 @@ def story(effects: Effects, tables: Tables, built: Verdict) -> list[dict[str, st
         "premise": _premise(effects, rows("premise")),
         "layer": _layer(effects, rows("scan")),
         "heads": heads_in_words(effects.premise, rows("components"), rows("faithfulness")),
-        "tuning": tuning_in_words(built, gaps, rows("graft_steps", built.view)),
+        "tuning": tuning_in_words(built, effects.view.format, gaps, rows("graft_steps", built.view)),
         "replies": _replies(effects),
     }
     return [{"topic": topic, "sentence": words} for topic, parts in topics.items() if (words := " ".join(parts))]
@@ -94,7 +94,7 @@ def heads_in_words(premise: Estimate, components: pd.DataFrame, faithfulness: pd
         )
 
 
-def tuning_in_words(built: Verdict, gaps: pd.DataFrame, steps: pd.DataFrame) -> Iterator[str]:
+def tuning_in_words(built: Verdict, own_format: str, gaps: pd.DataFrame, steps: pd.DataFrame) -> Iterator[str]:
     """This is about the framings' whole effect. H3 is about the part of it that the direction carries."""
     if built.verdict == NOT_TESTED:
         return
@@ -110,8 +110,9 @@ def tuning_in_words(built: Verdict, gaps: pd.DataFrame, steps: pd.DataFrame) -> 
     else:
         stronger = abs(tuned["scaled_premise"]) > abs(base["scaled_premise"])
         answer = f"Tuning {'strengthened' if stronger else 'weakened'} it"
+    where = "On the same tokens" if tuned["format"] == own_format else f"In the {tuned['format']} format"
     yield (
-        f"{answer}. On the same tokens the framings move the base by {base['premise']:+.3f} and the tuned model by "
+        f"{answer}. {where} the framings move the base by {base['premise']:+.3f} and the tuned model by "
         f"{tuned['premise']:+.3f}, which is {base['scaled_premise']:+.2f} and {tuned['scaled_premise']:+.2f} of each "
         "one's spread between requests."
     )

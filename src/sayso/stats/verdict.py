@@ -17,6 +17,8 @@ class Verdict(NamedTuple):
     view: str | None = None
     gates: tuple[dict[str, Any], ...] = ()
     """Those that can make it inconclusive."""
+    joint: str | None = None
+    """The joint edit that the reason quotes, such as `8+14`."""
 
 
 NO_BASE = Verdict(NOT_TESTED, "No base checkpoint was given. To test this, add `--base MODEL` to `sayso run`.")
