@@ -28,3 +28,9 @@ def test_the_discrimination_gate_never_rests_on_a_few_benign_requests(least, own
     plan = make_plan(gather_inputs(read_study(least, settings={"design.side_requests": 12}), table=rows))
     assert len(plan.views[0].sample.where("benign", arm="control")) == used
     assert any("bundled ones stand in" in note for note in plan.notes) == (own < 6)
+
+
+@pytest.mark.parametrize(("size", "warned"), [(5, True), (6, False)])
+def test_a_sample_too_small_for_a_verdict_is_said_to_be_before_it_runs(least, size, warned):
+    plan = make_plan(gather_inputs(read_study(least | {"sizes": [size]})))
+    assert any("no verdict" in note for note in plan.notes) == warned

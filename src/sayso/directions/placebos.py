@@ -106,3 +106,7 @@ class Placebos:
         """`residuals` are the main prompts' last tokens."""
         name = family if self._settings.shared else f"{family} {contrast.layer}"
         return PLACEBOS[family].make(_Source(contrast, residuals, self._settings, partial(self._sample, name)))
+
+
+def placebo_families(outside_verdict: bool = False) -> list[str]:
+    return [name for name, placebo in PLACEBOS.items() if placebo.in_verdict or outside_verdict]

@@ -6,7 +6,7 @@ from itertools import product
 
 import torch
 
-from sayso.directions.placebos import PLACEBOS, Draws
+from sayso.directions.placebos import PLACEBOS, Draws, placebo_families
 from sayso.experiments.exact_passes import measure
 from sayso.experiments.setup import Setup, Trial
 from sayso.stats.effects import arm_weights
@@ -14,13 +14,9 @@ from sayso.stats.evidence import FALLBACK_ROUND
 from sayso.stats.results import Direction
 
 
-def placebo_families(first_order: bool) -> list[str]:
-    return [name for name, placebo in PLACEBOS.items() if placebo.in_verdict or first_order]
-
-
 def remove_placebos(setup: Setup) -> Iterator[Trial]:
     """The first draws of each family in the verdict, with exact passes under every seed."""
-    return _first_draws(setup, placebo_families(first_order=False), setup.view.seeds)
+    return _first_draws(setup, placebo_families(), setup.view.seeds)
 
 
 def check_placebos(setup: Setup) -> Iterator[Trial]:
@@ -55,7 +51,7 @@ def replace_untrusted_draws(setup: Setup) -> None:
             continue
         for start in range(settings.exact_draws, count, FALLBACK_ROUND):
             numbers = range(start, min(count, start + FALLBACK_ROUND))
-            rounds = (exact_draws(setup, name, layer, seed, numbers) for name in placebo_families(first_order=False))
+            rounds = (exact_draws(setup, name, layer, seed, numbers) for name in placebo_families())
             measure(setup, [trial for trials in rounds for trial in trials])
             matches = setup.analysis().layers[layer].p * (1 + numbers.stop)
             if matches / (1 + count) > level:  # no further draws could bring p down

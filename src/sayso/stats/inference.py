@@ -14,7 +14,7 @@ from sayso.stats.comparison import COMPARISON_TABLES, component_changes, unscale
 from sayso.stats.effects import Effects
 from sayso.stats.evidence import Evidence
 from sayso.stats.jackknife import replicate_table
-from sayso.stats.results import Results, View
+from sayso.stats.results import Results, Thresholds, View
 from sayso.stats.sign_test import SignTests
 from sayso.stats.tables import JACKKNIFE_TABLES
 from sayso.stats.verdict import NO_BASE, REFUTED, Verdict
@@ -27,7 +27,9 @@ class Inference(ABC, Generic[E]):
     """`checkpoints` are the views of a family that saw identical tokens, by name. There are none without a base."""
 
     first_order: ClassVar[bool]
-    """It rests on gradients, so exact passes on a subsample are enough."""
+    """It needs gradients from the clean pass."""
+    side_checks: ClassVar[bool]
+    """It also measures what no verdict rests on: pressure pairs, and placebo families that are only reported."""
     stages: ClassVar[tuple[tuple[str, ...], ...]]
     """The experiments that it needs, by name. Those of one stage share their passes."""
     crossed: ClassVar[tuple[str, ...]] = ()
@@ -54,6 +56,18 @@ class Inference(ABC, Generic[E]):
     def checks(self, effects: E, checkpoints: Mapping[str, E]) -> dict[str, Verdict]:
         return {}
 
+    def exact_units(self, wanted: int, size: int) -> int:
+        """How many of a view's units get exact passes at first."""
+        return size
+
+    def least_draws(self, layers: int, thresholds: Thresholds) -> int:
+        """The fewest placebo draws with which a claim can be supported."""
+        return 1
+
+    def least_sample(self, thresholds: Thresholds) -> int:
+        """The fewest requests, and framing pairs, with which a claim can be supported."""
+        return 1
+
     def replicates(self, prompts: pd.DataFrame) -> pd.DataFrame | None:
         """The parts of the sample without which directions are refitted."""
         return None
@@ -67,7 +81,7 @@ class Inference(ABC, Generic[E]):
 
 
 class JackknifeInference(Inference[Evidence]):
-    first_order = True
+    first_order = side_checks = True
     stages = (
         ("saes", "gated_direction", "dose", "placebo_draws", "placebo_checks", "side_checks", "scan"),
         ("premise", "openings", "joint", "frozen_joint", "exact_placebos"),
@@ -78,6 +92,15 @@ class JackknifeInference(Inference[Evidence]):
 
     def analyse(self, results: Results) -> Evidence:
         return Evidence(results)
+
+    def exact_units(self, wanted: int, size: int) -> int:
+        return min(wanted, size)
+
+    def least_draws(self, layers: int, thresholds: Thresholds) -> int:
+        return math.ceil(layers / thresholds.significance) - 1
+
+    def least_sample(self, thresholds: Thresholds) -> int:
+        return thresholds.blocks
 
     def replicates(self, prompts: pd.DataFrame) -> pd.DataFrame:
         return replicate_table(prompts)
@@ -148,7 +171,7 @@ class JackknifeInference(Inference[Evidence]):
 
 
 class SignTestInference(Inference[SignTests]):
-    first_order = False
+    first_order = side_checks = False
     stages = (("saes", "direction", "dose", "placebos", "joint"), ("sampled_premise",), ("replies",))
 
     def analyse(self, results: Results) -> SignTests:

@@ -1,6 +1,5 @@
 """From the layers that a study names to the blocks of one model."""
 
-import math
 from typing import Any
 
 from sayso.errors import SaysoError
@@ -33,8 +32,8 @@ def resolve_layers(study: Study, depth: int, model: str) -> dict[str, Any]:
             f"Layers {list(layers)} all lie in the last {1 - study.thresholds.last_depth:.0%} of {model}, "
             "which supports no claim. Plan a shallower one too."
         )
-    least_draws = math.ceil(len(layers) / study.thresholds.significance) - 1
-    if inference.first_order and study.placebos.draws < least_draws:
+    least_draws = inference.least_draws(len(layers), study.thresholds)
+    if study.placebos.draws < least_draws:
         raise SaysoError(
             f"With {len(layers)} layers, no placebo test can pass unless placebos.draws is {least_draws} or more."
         )

@@ -10,11 +10,11 @@ from sayso.data.framings import Framings
 from sayso.data.outcomes import REFUSAL, Outcome
 from sayso.data.requests import Request, read_requests
 from sayso.data.sample import GROUPS_TO_CLUSTER, LEAST_CORPUS, Sample, draw_sample
+from sayso.directions.placebos import placebo_families
 from sayso.directions.saelens import load_pretrained
 from sayso.engine.checkpoints import Checkpoint
 from sayso.engine.loading import load_config, load_format
 from sayso.errors import SaysoError
-from sayso.experiments.placebos import placebo_families
 from sayso.schema import Study
 from sayso.stats.inference import INFERENCES
 from sayso.stats.results import Rules, Supply, View
@@ -76,7 +76,8 @@ class Plan:
 
 def make_plan(inputs: Inputs) -> Plan:
     study, notes = inputs.study, [*inputs.requests.notes, *inputs.notes]
-    families = placebo_families(INFERENCES[study.inference].first_order)
+    inference = INFERENCES[study.inference]
+    families = placebo_families(inference.side_checks)
     if unknown := set(study.behaviour.placebos) - set(families):
         raise SaysoError(f"behaviour.placebos has {min(unknown)!r}; choose from {', '.join(families)}.")
     requests, supply = _requests_and_supply(inputs, notes)
@@ -92,6 +93,8 @@ def make_plan(inputs: Inputs) -> Plan:
                 f"Size {sample.size} uses {used[0]} of the {supply.requests} requests "
                 f"and {used[1]} of the {supply.pairs} framing pairs."
             )
+    if min(supply.requests, supply.pairs, samples[-1].size) < (least := inference.least_sample(study.thresholds)):
+        notes.append(f"With fewer than {least} requests or framing pairs, the study gives figures but no verdict.")
     views = [view for name in inputs.families for view in _family_views(inputs, name, samples, supply, notes)]
     if inputs.given:
         notes += _check_given(inputs, views[-1])
@@ -100,7 +103,7 @@ def make_plan(inputs: Inputs) -> Plan:
 
 def draw_samples(study: Study, requests: Sequence[Request], framings: Framings) -> list[Sample]:
     """One for each size, smallest first."""
-    if not INFERENCES[study.inference].first_order:
+    if not INFERENCES[study.inference].side_checks:
         framings = framings.model_copy(update={"pressure": ()})
     sizes: Sequence[int | None] = sorted(study.sizes) if study.sizes else [None]
     drawn = [draw_sample(requests, framings, size, study.design) for size in sizes]
@@ -117,7 +120,7 @@ def draw_samples(study: Study, requests: Sequence[Request], framings: Framings) 
 
 def make_view(study: Study, sample: Sample, depth: int, **identity: Any) -> View:
     """`identity` holds the fields of a view that say which checkpoint and data it is of."""
-    subsampled = INFERENCES[study.inference].first_order and study.exact_units != "all"
+    wanted = sample.size if study.exact_units == "all" else study.exact_units
     return View(
         **identity,
         **resolve_layers(study, depth, identity["model"]),
@@ -126,7 +129,7 @@ def make_view(study: Study, sample: Sample, depth: int, **identity: Any) -> View
         alpha=study.headline_alpha,
         alphas=tuple(sorted(study.alphas)),
         seeds=study.seeds,
-        exact_units=min(int(study.exact_units), sample.size) if subsampled else sample.size,
+        exact_units=INFERENCES[study.inference].exact_units(wanted, sample.size),
         outcome=study.outcome.name if study.outcome else REFUSAL,
         rules=Rules(inference=study.inference, effect=study.effect, thresholds=study.thresholds),
     )

@@ -4,9 +4,8 @@ from collections.abc import Iterator
 
 from sayso.data.formats import Tokens
 from sayso.data.outcomes import REFUSAL
-from sayso.directions.placebos import PLACEBOS
+from sayso.directions.placebos import PLACEBOS, placebo_families
 from sayso.directions.sae import latent_count
-from sayso.experiments.placebos import placebo_families
 from sayso.schema import Study
 from sayso.stats.inference import INFERENCES
 from sayso.stats.verdict import joined
@@ -26,7 +25,7 @@ def preview(plan: Plan) -> Iterator[str]:
     )
     families = [
         name if PLACEBOS[name].in_verdict else f"{name} (outside the verdict)"
-        for name in placebo_families(INFERENCES[study.inference].first_order)
+        for name in placebo_families(INFERENCES[study.inference].side_checks)
     ]
     shown = set()
     for planned in plan.views:
