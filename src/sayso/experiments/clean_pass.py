@@ -46,13 +46,13 @@ class CleanPass:
                 stored[number] = runner.cached_items(self._inputs(number), names, partial(self._items, number, advance))
         self._stored = [dict(zip(names, stored[number], strict=True)) for number in range(len(shards))]
 
-    def layer(self, layer: int, part: str) -> Tensor:
+    def layer(self, layer: int, part: str, positions: int | slice = slice(None)) -> Tensor:
         """`residuals` or `gradients`, as [prompts, positions, width] in float32 on the device."""
         parts = [
             (stored[layer] if layer in stored else self._items(number, lambda _: None, [layer])[0])[part]
             for number, stored in enumerate(self._stored)
         ]
-        return torch.cat([values.to(self._runner.device) for values in parts]).float()
+        return torch.cat([values[:, positions].to(self._runner.device) for values in parts]).float()
 
     def summary(self, part: str) -> list[Tensor]:
         """For each shard: `score`, `cue_probability`, `next_token`, `attributions` or `components`."""

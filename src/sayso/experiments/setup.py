@@ -146,11 +146,11 @@ class Setup:
     def last_tokens(self, layer: int) -> Tensor:
         if layer in self._last_tokens:
             return self._last_tokens[layer]
-        return self.clean.layer(layer, "residuals")[:, -1]
+        return self.clean.layer(layer, "residuals", -1)
 
     @cached_property
     def _last_tokens(self) -> dict[int, Tensor]:
-        return {layer: self.clean.layer(layer, "residuals")[:, -1].clone() for layer in self.view.layers}
+        return {layer: self.clean.layer(layer, "residuals", -1) for layer in self.view.layers}
 
     @cached_property
     def benign_centres(self) -> dict[int, Tensor]:
