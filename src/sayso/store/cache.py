@@ -97,6 +97,6 @@ def _store(shelf: Path, arrays: Arrays) -> Path:
     try:
         save_file({name: np.ascontiguousarray(array) for name, array in arrays.items()}, partial)
     except SafetensorError as error:
-        raise OSError(one_line(error)) from error
+        raise OSError(one_line(error).rpartition("I/O error: ")[2]) from error
     partial.chmod(shelf.stat().st_mode & 0o666)  # the library makes it private, but a run folder may be shared
     return partial.replace(shelf / f"{file_digest(partial)[:_NAME_LENGTH]}.safetensors")
