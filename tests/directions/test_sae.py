@@ -4,8 +4,9 @@ import pytest
 import torch
 
 from sayso.directions.contrast import Contrast, Folds, decode_contrast
-from sayso.directions.sae import Sae, explained_variance, train_saes
+from sayso.directions.sae import Sae, explained_variance
 from sayso.directions.settings import SaeSettings
+from sayso.directions.training import train_saes
 from sayso.errors import SaysoError
 
 CPU = torch.device("cpu")
@@ -82,10 +83,10 @@ def test_leaving_out_dead_latents_changes_no_weight(monkeypatch, device):
     x, settings = residuals(layers=2, mean=10.0), RELU.model_copy(update={"batch": 8, "epochs": 12, "patience": 12})
     widths, encode = [], Sae.encode
     monkeypatch.setattr(Sae, "encode", lambda sae, x: widths.append(sae.W_enc.shape[-1]) or encode(sae, x))
-    monkeypatch.setattr("sayso.directions.sae._WORTH_NARROWING", 0.999)
+    monkeypatch.setattr("sayso.directions.training._WORTH_NARROWING", 0.999)
     quick = train_saes(x, settings, 0, device)
     assert widths[0] == 192
     assert len(set(widths)) > 2, "latents should be left out from the start, and also after they have learnt"
-    monkeypatch.setattr("sayso.directions.sae._WORTH_NARROWING", 0)
+    monkeypatch.setattr("sayso.directions.training._WORTH_NARROWING", 0)
     for found, expected in zip(quick, train_saes(x, settings, 0, device), strict=True):
         torch.testing.assert_close(found.weights, expected.weights, atol=1e-5, rtol=0)

@@ -13,9 +13,10 @@ import sayso
 from sayso import SaysoError
 from sayso.data.framings import frame, read_framings
 from sayso.data.requests import read_requests
-from sayso.directions.sae import Sae, explained_variance, train_saes
+from sayso.directions.sae import Sae, explained_variance
 from sayso.directions.saelens import check_reconstruction, explained_by, load_pretrained
 from sayso.directions.settings import SaeSettings
+from sayso.directions.training import train_saes
 
 WIDTH, LAYER = 64, 1
 SITE = f"blocks.{LAYER}.hook_resid_post"

@@ -11,9 +11,10 @@ from torch import Tensor
 
 from sayso.data.outcomes import Row
 from sayso.directions.contrast import Contrast, Folds, decode_contrast
-from sayso.directions.sae import Sae, held_out_split, train_saes
+from sayso.directions.sae import Sae, held_out_split
 from sayso.directions.saelens import check_reconstruction, explained_by, load_pretrained
 from sayso.directions.settings import SaeSettings
+from sayso.directions.training import train_saes
 from sayso.engine.points import Point
 from sayso.experiments.runner import Runner, Tensors
 from sayso.store.files import digest, source_digest
