@@ -1,13 +1,14 @@
-"""Quicker forms of two stock operations, lent to the model for the length of one of our calls."""
+"""Quicker forms of stock operations, lent to the model for the length of one of our calls."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from functools import partial
 from inspect import signature
 from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 _WIDE_VECTORS = torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability() == "AVX512"
 
@@ -32,6 +33,11 @@ def swapped(swaps: Sequence[Swap]) -> Iterator[None]:
                 vars(owner).pop(name, None)
             else:
                 vars(owner)[name] = earlier
+
+
+def without_cudnn_attention() -> AbstractContextManager[Any]:
+    """It takes longer to plan for each new shape than it then saves."""
+    return sdpa_kernel([SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH])
 
 
 @torch.no_grad()

@@ -7,12 +7,11 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from sayso.engine.anatomy import TRACED_TOKENS, Arguments, Change, Parts, find_parts
 from sayso.engine.edits import Edit
 from sayso.engine.hooks import on_input, on_output, on_sum, without_hooks
-from sayso.engine.kernels import Swap, quicker_operations, swapped
+from sayso.engine.kernels import Swap, quicker_operations, swapped, without_cudnn_attention
 from sayso.engine.points import EMBEDDING, Point
 from sayso.engine.stack import find_stack, input_device
 from sayso.errors import SaysoError
@@ -116,9 +115,7 @@ class Network:
             stack.enter_context(torch.set_grad_enabled(gradients))
             stack.enter_context(swapped(no_dropout + self._quicker * quick))
             if self.device.type == "cuda":
-                # cuDNN's attention is left out: it takes longer to plan for each new shape than it then saves.
-                backends = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
-                stack.enter_context(sdpa_kernel(backends))
+                stack.enter_context(without_cudnn_attention())
             for weight in self.model.parameters() if gradients else ():
                 if weight.requires_grad:  # torch would keep every product's input, for the weight's gradient
                     stack.callback(weight.requires_grad_(False).requires_grad_)

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 
 from sayso.engine.anatomy import first_output
 from sayso.engine.hooks import on_output, without_hooks
+from sayso.engine.kernels import without_cudnn_attention
 from sayso.engine.stack import find_stack, input_device
 from sayso.errors import SaysoError, one_line
 
@@ -29,7 +30,7 @@ _STEPS = {
 def check_model(model: Any) -> None:
     """Refuse, in one line, a model whose edits or gradients would be wrong."""
     try:
-        with torch.inference_mode(False), torch.enable_grad(), without_hooks(model):
+        with torch.inference_mode(False), torch.enable_grad(), without_hooks(model), without_cudnn_attention():
             fault = _Check(model).fault()
     except (SaysoError, torch.OutOfMemoryError):
         raise

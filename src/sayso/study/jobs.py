@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from sayso.engine.checkpoints import Checkpoint
 from sayso.engine.hardware import choose_device, choose_dtype, describe
@@ -62,11 +61,7 @@ def run_job(plan: Plan, job: Job, stages: Stages) -> dict[str, str]:
 
 
 def _measure_checkpoint(plan: Plan, job: Job, store: Cache, stages: Stages) -> None:
-    @cache
-    def model(checkpoint: Checkpoint) -> Any:
-        # cuDNN's attention would spend seconds on planning the few short passes that check the model.
-        with sdpa_kernel([SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]):
-            return load_model(checkpoint, plan.inputs.study.runtime)
+    model = cache(partial(load_model, runtime=plan.inputs.study.runtime))
 
     def setup_of(planned: PlannedView) -> Setup:
         return make_setup(plan, planned, partial(model, planned.checkpoint), store, stages)
