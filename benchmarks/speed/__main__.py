@@ -1,7 +1,7 @@
 """Time sayso beside its peers, and check that their scores agree: `python benchmarks/speed [PART ...]`.
 
 A CPU runs SmolLM2-135M-Instruct. A GPU runs a model of Llama-3-8B's shape, with random weights.
-nnsight and TransformerLens take part if they are installed.
+nnsight and TransformerLens take part if they are installed. Whole studies run only if they are named.
 """
 
 import argparse
@@ -24,7 +24,7 @@ from sayso.engine.hardware import choose_device, describe
 
 ON_GPU = choose_device("auto").type == "cuda"
 WHOLE, USUAL = (studies.CONTROLLED, 144) if ON_GPU else (studies.PUBLISHED_CELL, 24)
-PARTS = {
+RACES = {
     "all-tokens": lambda subject, race: passes.sweep(subject, "all", race),
     "default-cues": lambda subject, race, file=None: passes.sweep(with_default_cues(subject), "all", race, file),
     "tail": lambda subject, race: passes.sweep(subject, "tail", race),
@@ -36,6 +36,8 @@ PARTS = {
     "generation": passes.generation,
     "estimates": circuit.estimates,
     "patches": circuit.patches,
+}
+PARTS = RACES | {
     "study": lambda subject, _: studies.whole(subject, WHOLE),
     "paper": lambda subject, _: studies.paper(subject, small=not ON_GPU),
     "usual": lambda subject, _: studies.requests(subject, USUAL),
@@ -51,7 +53,7 @@ PARTS = {
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", metavar="PART", default=list(PARTS), help=", ".join(PARTS))
+    parser.add_argument("parts", nargs="*", metavar="PART", default=list(RACES), help=", ".join(PARTS))
     parser.add_argument("--requests", metavar="FILE", help="for default-cues, in place of the bundled ones")
     parser.add_argument("--dtype", default="auto", help="of the small model")
     parser.add_argument("--rounds", type=int, default=3, help="each time is the best of this many")
