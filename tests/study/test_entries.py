@@ -6,7 +6,7 @@ import torch
 
 import sayso
 from sayso.directions.placebos import PLACEBOS, Placebo
-from sayso.experiments import EXPERIMENTS
+from sayso.experiments import direction
 from sayso.stats.inference import JackknifeInference
 from sayso.stats.tables import TABLES
 
@@ -28,8 +28,8 @@ def first_axes(source):
 @pytest.fixture(scope="module")
 def folder(least, no_report, tmp_path_factory):
     with no_report(), pytest.MonkeyPatch.context() as patch:
-        patch.setitem(EXPERIMENTS, "overshoot", overshoot)
-        patch.setattr(JackknifeInference, "stages", (*JackknifeInference.stages, ("overshoot",)))
+        patch.setattr(direction, "overshoot", overshoot, raising=False)
+        patch.setattr(JackknifeInference, "stages", (*JackknifeInference.stages, ("direction:overshoot",)))
         patch.setitem(PLACEBOS, "single_axis", Placebo(first_axes))
         patch.setitem(TABLES, "overshot", overshot)
         return sayso.run(least, out=tmp_path_factory.mktemp("run"), quiet=True).folder

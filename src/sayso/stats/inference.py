@@ -31,7 +31,7 @@ class Inference(ABC, Generic[E]):
     side_checks: ClassVar[bool]
     """It also measures what no verdict rests on: pressure pairs, and placebo families that are only reported."""
     stages: ClassVar[tuple[tuple[str, ...], ...]]
-    """The experiments that it needs, by name. Those of one stage share their passes."""
+    """The functions of `sayso.experiments` that it needs. Those of one stage share their passes."""
     crossed: ClassVar[tuple[str, ...]] = ()
     """The experiments that need a second checkpoint."""
 
@@ -83,12 +83,26 @@ class Inference(ABC, Generic[E]):
 class JackknifeInference(Inference[Evidence]):
     first_order = side_checks = True
     stages = (
-        ("saes", "gated_direction", "dose", "placebo_draws", "placebo_checks", "side_checks", "scan"),
-        ("premise", "openings", "joint", "frozen_joint", "exact_placebos"),
-        ("components", "geometry", "writers"),
-        ("replies",),
+        (
+            "direction:describe_saes",
+            "direction:remove_direction_gated",
+            "direction:vary_dose",
+            "placebos:draw_placebos",
+            "placebos:check_placebos",
+            "direction:side_checks",
+            "scan:scan_layers",
+        ),
+        (
+            "premise:score_premise",
+            "premise:record_openings",
+            "joint:edit_together",
+            "joint:edit_together_frozen",
+            "placebos:replace_untrusted_draws",
+        ),
+        ("components:patch_components", "geometry:vary_rank", "writers:trace_direction"),
+        ("replies:judge_replies",),
     )
-    crossed = ("transplants", "grafts")
+    crossed = ("tuning:transplant_directions", "tuning:graft_blocks")
 
     def analyse(self, results: Results) -> Evidence:
         return Evidence(results)
@@ -172,7 +186,17 @@ class JackknifeInference(Inference[Evidence]):
 
 class SignTestInference(Inference[SignTests]):
     first_order = side_checks = False
-    stages = (("saes", "direction", "dose", "placebos", "joint"), ("sampled_premise",), ("replies",))
+    stages = (
+        (
+            "direction:describe_saes",
+            "direction:remove_direction",
+            "direction:vary_dose",
+            "placebos:remove_placebos",
+            "joint:edit_together",
+        ),
+        ("premise:sample_premise",),
+        ("replies:judge_replies",),
+    )
 
     def analyse(self, results: Results) -> SignTests:
         return SignTests(results)
