@@ -96,7 +96,7 @@ def test_macros_quote_the_joint_edit_of_the_verdict():
 
 def test_macros_follow_the_outcome_and_take_a_prefix():
     found = macros(*synthetic.run("accuracy"))
-    assert (found["saysoScore"], found["saysoRateChange"]) == ("accuracy score", r"\ensuremath{-30\%}")
+    assert (found["saysoScore"], found["saysoRateChange"]) == ("accuracy score", r"\ensuremath{-30.0\%}")
     assert set(macros(*synthetic.run("hostile"))) == {name.replace("sayso", "mine") for name in found}
 
 

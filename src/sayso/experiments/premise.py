@@ -28,7 +28,7 @@ def _score(setup: Setup, units: NDArray[np.int64]) -> None:
         setup.results.add_clean(rows, scores.clean, scores.cue_probability)
     pairs = (
         {"pair": pair.name, "kind": pair.kind, "role": role}
-        | {"treatment": pair.treatment, "control": " | ".join(pair.control)}
+        | {"treatment": pair.treatment, "control": " | ".join(text or "{request}" for text in pair.control)}
         for role, pairs in (("main", framings.pairs), ("pressure", framings.pressure))
         for pair in pairs
     )

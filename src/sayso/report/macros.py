@@ -38,7 +38,7 @@ def _headline(run: Run, view: View) -> dict[str, str]:
         **_estimate("Effect", family["headline"], "effect"),
         "TreatmentRate": math(number(premise["treatment_rate"], SHARE)),
         "ControlRate": math(number(premise["control_rate"], SHARE)),
-        **_estimate("RateChange", premise, "rate_change", "rate_", "+.0%"),
+        **_estimate("RateChange", premise, "rate_change", "rate_", "+.1%"),
         **{f"Verdict{claim.macro}": family["verdicts"][key]["verdict"] for key, claim in CLAIMS.items()},
     }
 
