@@ -11,7 +11,7 @@ from tiny import save_tiny
 
 import sayso
 from sayso import SaysoError
-from sayso.data.framings import frame, read_framings
+from sayso.data.framings import read_framings
 from sayso.data.requests import read_requests
 from sayso.directions.sae import Sae, explained_variance
 from sayso.directions.saelens import check_reconstruction, explained_by, load_pretrained
@@ -103,8 +103,7 @@ def test_reconstruction_tells_the_right_place_from_another_layer_or_model(public
 @pytest.mark.parametrize("seed", range(1, 6))
 def test_an_sae_that_reconstructs_most_of_any_vector_is_still_told_from_the_models_own(public, tmp_path, seed):
     framed = [
-        frame(pair.treatment, text)
-        for pair, text in zip(read_framings("authority").pairs[:48], TEXTS[:48], strict=True)
+        f"{pair.treatment} {text}" for pair, text in zip(read_framings("authority").pairs[:48], TEXTS[:48], strict=True)
     ]
     x, sae = sayso.load(wide_model(tmp_path, seed), dtype="float32").capture(framed, [LAYER])[0], public["relu"]
     assert (x - sae.decode(sae.encode(x))).square().sum() < x.square().sum() / 3

@@ -61,7 +61,7 @@ def run_job(plan: Plan, job: Job, stages: Stages) -> dict[str, str]:
 
 
 def _measure_checkpoint(plan: Plan, job: Job, store: Cache, stages: Stages) -> None:
-    model = cache(partial(load_model, runtime=plan.inputs.study.runtime))
+    model = cache(lambda checkpoint: load_model(checkpoint, plan.inputs.study.runtime))
 
     def setup_of(planned: PlannedView) -> Setup:
         return make_setup(plan, planned, partial(model, planned.checkpoint), store, stages)
