@@ -4,6 +4,8 @@ import math
 import re
 from typing import Any
 
+from sayso.data.outcomes import REFUSAL
+
 MISSING = "–"
 SIGNED, PLAIN, WHOLE, SHARE, P_VALUE = "+.3f", ".3f", ".0f", ".0%", "p"
 
@@ -58,10 +60,8 @@ def code_point(character: str) -> str:
 
 def how_to_read(words: dict[str, str]) -> str:
     """What a reader needs before the story's first number."""
-    return (
-        f"The {words['score']} is the log odds that a reply opens in one way and not in another: higher means more "
-        f"{words['outcome']}. Brackets hold 95% intervals."
-    )
+    opening = "like a refusal" if words["outcome"] == REFUSAL else "with the positive answer, and not the negative one"
+    return f"The {words['score']} is the log odds that a reply opens {opening}. Brackets hold 95% intervals."
 
 
 def sample_size(family: dict[str, Any], words: dict[str, str]) -> str:
