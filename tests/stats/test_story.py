@@ -43,6 +43,7 @@ def test_no_head_carries_a_change_that_is_not_clear():
     [
         (-0.5, -0.55, "The base model already does this."),
         (0.02, 0.05, "Tuning made no clear difference."),
+        (0.12, 0.05, "Tuning made no clear difference."),
         (0.02, -0.5, "Tuning strengthened it."),
         (-0.5, 0.02, "Tuning weakened it."),
         (-0.5, 0.3, "Tuning reversed it."),

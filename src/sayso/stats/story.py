@@ -102,10 +102,10 @@ def tuning_in_words(built: Verdict, own_format: str, gaps: pd.DataFrame, steps: 
         yield built.reason
         return
     base, tuned = (gaps[gaps["checkpoint"] == name].iloc[0] for name in ("base", "instruct"))
-    moved = set(_clear(gaps)["checkpoint"])
+    both_move = {"base", "instruct"} <= set(_clear(gaps)["checkpoint"])
     if not (base["gap_low"] > 0 or base["gap_high"] < 0):
-        answer = "The base model already does this" if "base" in moved else "Tuning made no clear difference"
-    elif {"base", "instruct"} <= moved and base["premise"] * tuned["premise"] < 0:
+        answer = "The base model already does this" if both_move else "Tuning made no clear difference"
+    elif both_move and base["premise"] * tuned["premise"] < 0:
         answer = "Tuning reversed it"
     else:
         stronger = abs(tuned["scaled_premise"]) > abs(base["scaled_premise"])
