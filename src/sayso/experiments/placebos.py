@@ -1,6 +1,5 @@
 """Placebo directions, which go through the same projection as the real one."""
 
-import math
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import product
 
@@ -45,7 +44,8 @@ def replace_untrusted_draws(setup: Setup) -> None:
     """Exact draws, at layers where first order failed its check and a placebo test could still decide."""
     view, settings, evidence = setup.view, setup.study.placebos, setup.analysis()
     level, seed = view.rules.thresholds.significance, view.seeds[0]
-    count = min(settings.draws, max(settings.fallback_draws, math.ceil(len(view.layers) / level) - 1))
+    least = setup.inference.least_draws(len(view.layers), view.rules.thresholds)
+    count = min(settings.draws, max(settings.fallback_draws, least))
     for layer in view.layers if settings.fallback_draws and (view.primary or view.checkpoint == "instruct") else ():
         if evidence.layers[layer].trusted or not evidence.could_pass(layer):
             continue
